@@ -1,0 +1,45 @@
+"""Tells you whether a model's predictions are any good.
+
+The names load on first use, so that `evalcli --help` does not wait for NumPy.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from evalcli.errors import InputError
+from evalcli.version import __version__
+
+if TYPE_CHECKING:
+    from evalcli.api import classify, regress
+    from evalcli.metrics.custom import metric
+    from evalcli.report import Estimate, Report
+    from evalcli.summaries.confusion import Counts
+else:
+    _HOMES = {
+        "classify": "api",
+        "regress": "api",
+        "metric": "metrics.custom",
+        "Estimate": "report",
+        "Report": "report",
+        "Counts": "summaries.confusion",
+    }
+
+    def __getattr__(name):
+        if name not in _HOMES:
+            raise AttributeError(f"module 'evalcli' has no attribute {name!r}")
+        return getattr(import_module(f"evalcli.{_HOMES[name]}"), name)
+
+    def __dir__():
+        return __all__
+
+
+__all__ = [
+    "Counts",
+    "Estimate",
+    "InputError",
+    "Report",
+    "__version__",
+    "classify",
+    "metric",
+    "regress",
+]

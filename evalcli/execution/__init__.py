@@ -1,0 +1,1 @@
+"""Where the work runs. The rest of evalcli sees only `Parts`."""

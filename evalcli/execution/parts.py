@@ -1,0 +1,35 @@
+"""Data in pieces that live wherever the work runs."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, Generic, TypeVar
+
+T = TypeVar("T")
+U = TypeVar("U")
+V = TypeVar("V")
+
+Progress = Callable[[int, int | None], None]  # bytes read so far, and their total if it is known
+
+
+class Parts(ABC, Generic[T]):
+    """An ordered list of pieces. Results keep that order, so no figure depends on timing.
+
+    `work` is given a piece, then that piece's item of each sequence in `each`.
+    """
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def map(self, work: Callable[..., U], *each: Sequence[Any]) -> "Parts[U]":
+        """New pieces, which stay where they were made."""
+
+    @abstractmethod
+    def gather(self, work: Callable[..., U], *each: Sequence[Any]) -> Iterable[U]:
+        """A small result from every piece, brought to the caller."""
+
+    @abstractmethod
+    def exchange(
+        self, split: Callable[[T], Sequence[U]], merge: Callable[[list[U]], V], count: int
+    ) -> "Parts[V]":
+        """Split every piece into `count` shares; new piece i merges every piece's share i."""

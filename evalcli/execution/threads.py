@@ -1,0 +1,50 @@
+"""Pieces in this process's memory. NumPy and Arrow release the GIL, so threads are enough."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import copy_context
+from typing import Any
+
+from evalcli.execution.parts import Parts, T, U, V
+
+_CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+THREADS = min(_CORES or 1, 16)  # beyond this, the GIL and blocks in flight cost more than they gain
+
+
+def in_order(work: Callable[..., U], *arguments: Iterable[Any]) -> Iterator[U]:
+    """`map` on all cores. It reads only a few items ahead, so a stream stays a stream."""
+    pool = ThreadPoolExecutor(THREADS)
+    running: deque[Future[U]] = deque()
+    try:
+        for items in zip(*arguments, strict=True):
+            # The context carries NumPy's error state.
+            running.append(pool.submit(copy_context().run, work, *items))
+            if len(running) > 2 * THREADS:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+class LocalParts(Parts[T]):
+    def __init__(self, pieces: Iterable[T]) -> None:
+        self.pieces = list(pieces)
+
+    def __len__(self) -> int:
+        return len(self.pieces)
+
+    def map(self, work: Callable[..., U], *each: Sequence[Any]) -> "LocalParts[U]":
+        return LocalParts(self.gather(work, *each))
+
+    def gather(self, work: Callable[..., U], *each: Sequence[Any]) -> Iterable[U]:
+        run = in_order if len(self.pieces) > 1 else map
+        return run(work, self.pieces, *each)
+
+    def exchange(
+        self, split: Callable[[T], Sequence[U]], merge: Callable[[list[U]], V], count: int
+    ) -> "LocalParts[V]":
+        inboxes = [list(shares) for shares in zip(*self.gather(split), strict=True)]
+        return LocalParts(inboxes).map(merge)

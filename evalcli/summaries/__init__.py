@@ -1,0 +1,1 @@
+"""Rows, and the exact summaries of them that add up."""

@@ -1,0 +1,136 @@
+"""Typed rows: what reading produces and everything else consumes."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evalcli.execution.parts import Parts
+from evalcli.report import Task
+
+Array = NDArray[Any]
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class LabelSets:
+    """A set of labels for each row, held sparsely. A row's labels are distinct and ascend."""
+
+    sizes: Array
+    labels: Array  # every row's labels, one row after another
+
+    @staticmethod
+    def of(indicators: Array) -> LabelSets:
+        """From booleans of shape (labels, rows)."""
+        return LabelSets(indicators.sum(axis=0), np.nonzero(indicators.T)[1])
+
+    def __len__(self) -> int:
+        return len(self.sizes)
+
+    @property
+    def rows(self) -> Array:
+        """The row of each item of `labels`."""
+        return np.repeat(np.arange(len(self)), self.sizes)
+
+    def indicators(self, classes: int) -> Array:
+        dense = np.zeros((classes, len(self)), bool)
+        dense[self.labels, self.rows] = True
+        return dense
+
+    def __getitem__(self, index: Array | slice) -> LabelSets:
+        sizes = self.sizes[index]
+        shift = np.cumsum(self.sizes)[index] - np.cumsum(sizes)
+        return LabelSets(sizes, self.labels[np.repeat(shift, sizes) + np.arange(sizes.sum())])
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """What one model says of each row. Numbers are finite float64."""
+
+    pred: Any = None  # held as Rows.truth is
+    score: Array | None = None  # binary: (rows,), the positive class's; else (classes, rows)
+    probability: Array | None = None  # binary, only where it cannot be had from the score
+    confidence: Array | None = None  # multiclass: in the predicted class
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Complete rows of positive weight. One of them may stand for several of the input's."""
+
+    # binary: booleans. multiclass: indices into Dataset.labels. multilabel: LabelSets.
+    # regression: floats.
+    truth: Any
+    models: tuple[Prediction, ...]  # the evaluated model, then its rivals
+    count: Array | None = None  # how many rows this stands for, as a float; None is 1
+    mass: Array | None = None  # the sum of their weights; None is `count`
+    square: Array | None = None  # the sum of their squared weights; None when `mass` is
+    by: tuple[Array, ...] = ()  # for each of Dataset.by: indices into its values, or floats
+    group: Array | None = None  # the rank of the group's text among all groups
+    number: Array | None = None  # with --mistakes: 1 for the first data row
+    id: Array | None = None  # with --mistakes: UTF-8 bytes or whole numbers
+    slice: Array | None = None  # which slice the row is in; set by the analysis
+
+    def __len__(self) -> int:
+        return len(self.truth)
+
+
+def take(held: T, index: Any) -> T:
+    """Some of the rows, by indices, a mask or a slice."""
+    if isinstance(held, Rows | Prediction):
+        taken = {f.name: take(getattr(held, f.name), index) for f in fields(held)}
+        return replace(held, **taken)  # type: ignore[return-value]
+    if isinstance(held, tuple):
+        return tuple(take(item, index) for item in held)  # type: ignore[return-value]
+    if isinstance(held, LabelSets):
+        return held[index]  # type: ignore[return-value]
+    return held[..., index] if isinstance(held, np.ndarray) else held  # type: ignore[return-value]
+
+
+def concatenate(pieces: Sequence[T]) -> T:
+    """The rows of all the pieces, which must hold the same fields."""
+    first: Any = pieces[0]
+    if first is None or len(pieces) == 1:
+        return pieces[0]
+    if isinstance(first, np.ndarray):
+        return np.concatenate(pieces, axis=-1)  # type: ignore[return-value,arg-type]
+    if isinstance(first, tuple):
+        return tuple(map(concatenate, zip(*pieces, strict=True)))  # type: ignore[return-value]
+    joined = {f.name: concatenate([getattr(p, f.name) for p in pieces]) for f in fields(first)}
+    return replace(first, **joined)  # type: ignore[no-any-return]
+
+
+@dataclass(frozen=True)
+class Model:
+    """What holds for one model's predictions on all rows."""
+
+    name: str  # a rival's; empty for the evaluated model
+    has_pred: bool
+    score_range: tuple[float, float] | None = None  # None without scores
+    has_confidence: bool = False
+    float32: bool = False  # the scores were stored so, and a threshold is rounded likewise
+
+
+@dataclass(frozen=True)
+class SliceColumn:
+    name: str
+    values: Sequence[str] | None  # None when the rows hold floats to bin, with NaN for empty
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """The rows of a run, with what was inferred while reading them."""
+
+    task: Task
+    parts: Parts[Rows]
+    models: Sequence[Model]
+    labels: Sequence[str]  # binary: negative, then positive; none for regression
+    rows: int  # after --count, without dropped rows and rows of zero weight
+    rows_dropped: int
+    input: Mapping[str, Any]
+    by: Mapping[str, SliceColumn]  # by the name that the option gave, in the order of Rows.by
+    groups: int | None = None
+    notes: Sequence[str] = ()
