@@ -1,0 +1,76 @@
+"""The confusion summary in its general form: identical label rows, merged into one each."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from evalcli.summaries.rows import Array, LabelSets, Rows, take
+
+
+def scramble(values: Array) -> Array:
+    """A fixed, random-looking 64-bit number for each whole number (SplitMix64's mixer)."""
+    mixed = values.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        mixed ^= mixed >> np.uint64(shift)
+        mixed *= np.uint64(factor)
+    return mixed ^ (mixed >> np.uint64(31))
+
+
+def fingerprints(sets: LabelSets) -> Array:
+    """A 64-bit number for each row that is the same for the same set."""
+    running = np.concatenate([np.zeros(1, np.uint64), np.cumsum(scramble(sets.labels))])
+    ends = np.cumsum(sets.sizes, dtype=np.intp)
+    return running[ends] - running[ends - sets.sizes]  # type: ignore[no-any-return]
+
+
+def distinct(keys: Sequence[Array]) -> tuple[Array, Array]:
+    """For columns of codes from 0 up: a row of each combination, and each row's combination."""
+    combined, span = _combined(keys)
+    inverse, count = _renumbered(combined, span)
+    example = np.empty(count, np.intp)
+    example[inverse[::-1]] = np.arange(len(inverse) - 1, -1, -1)
+    return example, inverse
+
+
+def compact(rows: Rows) -> Rows:
+    """Merge the rows that agree in truth, predicted labels, slice and group. Scores are dropped."""
+    models = tuple(type(model)(pred=model.pred) for model in rows.models)
+    bare = Rows(rows.truth, models, by=rows.by, group=rows.group, slice=rows.slice)
+    columns = [rows.truth, *(model.pred for model in models), *rows.by, rows.group, rows.slice]
+    example, inverse = distinct([_codes(column) for column in columns if column is not None])
+    return replace(
+        take(bare, example),
+        count=np.bincount(inverse, rows.count).astype(float),
+        mass=None if rows.mass is None else np.bincount(inverse, rows.mass),
+        square=None if rows.square is None else np.bincount(inverse, rows.square),
+    )
+
+
+def _codes(column: Array | LabelSets) -> Array:
+    if isinstance(column, LabelSets):
+        return np.unique(fingerprints(column), return_inverse=True)[1]
+    return np.unique(column, return_inverse=True)[1] if column.dtype.kind == "f" else column
+
+
+def _combined(keys: Sequence[Array]) -> tuple[Array, int]:
+    combined, span = keys[0].astype(np.intp), int(keys[0].max()) + 1
+    for key in keys[1:]:
+        size = int(key.max()) + 1
+        if span * size >= 2**62:
+            combined, span = _renumbered(combined, span)
+        combined *= size
+        combined += key
+        span *= size
+    return combined, span
+
+
+def _renumbered(codes: Array, span: int) -> tuple[Array, int]:
+    if span > 4 * len(codes) + 1024:
+        values, inverse = np.unique(codes, return_inverse=True)
+        return inverse, len(values)
+    used = np.zeros(span, bool)
+    used[codes] = True
+    if used.all():
+        return codes, span
+    return (np.cumsum(used) - 1)[codes], int(used.sum())
