@@ -1,0 +1,58 @@
+"""The command line's entry points, and the exit status of every way that a run can end."""
+
+import atexit
+import os
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from evalcli.cli.streams import warn
+from evalcli.errors import InputError
+
+REFUSED = 2
+BUG = 3
+INTERRUPTED = 130
+PIPE_CLOSED = 141
+
+
+def main() -> NoReturn:
+    """Run as a process of its own."""
+    # The work is already spread over threads; starting BLAS's pool too only costs time.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    status = INTERRUPTED
+    try:
+        status = run(sys.argv[1:])
+        atexit._run_exitfuncs()
+        sys.stdout.flush()
+    finally:
+        # An ordinary exit would wait for worker threads, then free every array and module.
+        os._exit(status)
+
+
+def run(argv: Sequence[str]) -> int:
+    """Run a command in this process and return its exit status."""
+    try:
+        from evalcli.cli.commands import dispatch
+
+        return dispatch(argv)
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except BrokenPipeError:
+        return PIPE_CLOSED
+    except InputError as error:
+        warn(f"Error: {error}")
+        return REFUSED
+    except MemoryError:
+        warn(
+            "Error: ran out of memory. Ask for less (--metric NAME; no --vs, --by or --group), "
+            "or spread the work with --cluster."
+        )
+        return REFUSED
+    except SystemExit as error:  # left alone, it could pass for a verdict on the gates
+        warn(f"Error: a plugin ended the run with sys.exit({error.code!r}).")
+        return REFUSED
+    except BaseException:
+        import traceback
+
+        warn(f"{traceback.format_exc()}\nThis is a bug in evalcli. Please report it.")
+        return BUG

@@ -1,0 +1,90 @@
+"""The files of -o: checked before any data is read, and written whole or not at all."""
+
+import glob
+import os
+import shutil
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from evalcli.cli.formats import BY_SUFFIX
+from evalcli.cli.settings import Settings
+from evalcli.errors import InputError
+
+# In a folder of shards, an earlier run's report in one of these formats is not data.
+_NEVER_SHARDS = frozenset(BY_SUFFIX) - {".csv", ".json"}
+
+
+def checked_outputs(preds: str, settings: Settings) -> dict[str, str]:
+    """The format of each file to write."""
+    formats = {}
+    for given in settings.outputs:
+        path = os.path.expanduser(given)
+        suffix = Path(path).suffix.lower()
+        if suffix not in BY_SUFFIX:
+            raise InputError(
+                f"-o {given}: the name must end in one of {', '.join(BY_SUFFIX)}. "
+                "--format chooses what goes to stdout."
+            )
+        folder = os.path.dirname(os.path.realpath(path))
+        if not os.path.isdir(folder):
+            raise InputError(f"-o {given}: there is no folder {os.path.dirname(given) or folder}.")
+        if os.path.exists(path):
+            if not os.path.isfile(path):
+                raise InputError(f"-o {given}: that is not a regular file.")
+            if any(_is_same(path, source) for source in _inputs(preds, settings)):
+                raise InputError(f"-o {given} would overwrite an input. Choose another name.")
+        if not os.access(folder, os.W_OK):
+            raise InputError(f"-o {given}: no permission to write in {folder}.")
+        formats[path] = BY_SUFFIX[suffix]
+    return formats
+
+
+def write_all(contents: Mapping[str, Iterable[bytes]]) -> None:
+    """Write a draft beside each file, and replace none until every draft is complete."""
+    drafts: dict[str, Path] = {}
+    try:
+        for path, pieces in contents.items():
+            draft = Path(path).resolve().with_name(f".evalcli-{os.urandom(6).hex()}.tmp")
+            drafts[path] = draft
+            with draft.open("xb") as file:
+                if os.path.exists(path):
+                    shutil.copymode(path, draft)
+                file.writelines(pieces)
+                file.flush()
+                os.fsync(file.fileno())
+        for path, draft in drafts.items():
+            draft.replace(Path(path).resolve())  # through a link, not over it
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}.") from None
+    finally:
+        for draft in drafts.values():
+            with suppress(OSError):
+                draft.unlink()
+
+
+def _inputs(preds: str, settings: Settings) -> Iterator[str | int]:
+    """Every file that the run may read, as a path or a descriptor."""
+    options = settings.options
+    sources = [preds, options.truth_file, options.train, options.tune_on, settings.config]
+    sources += [*options.plugin, *(source for _, source in options.vs)]
+    for source in filter(None, sources):
+        if source == "-":
+            with suppress(AttributeError, OSError):  # stdin may be closed, or no file
+                yield sys.stdin.fileno()
+            continue
+        path = os.path.expanduser(source)
+        for match in [path] if os.path.exists(path) else glob.iglob(path, recursive=True):
+            yield match
+            for folder, _, names in os.walk(match):
+                shards = (name for name in names if Path(name).suffix not in _NEVER_SHARDS)
+                yield from (os.path.join(folder, name) for name in shards)
+
+
+def _is_same(path: str, source: str | int) -> bool:
+    """Whether both are one file, under whatever names and links."""
+    try:
+        return os.path.samestat(os.stat(path), os.stat(source))
+    except OSError:
+        return False

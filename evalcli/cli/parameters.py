@@ -1,0 +1,141 @@
+"""The options of `classify` and `regress`, in the groups that --help shows.
+
+Values stay text here: `Options.of` checks them, for a config file and Python too.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import click
+
+from evalcli.options import CHOICES, CLASSIFY_ONLY, REGRESS_ONLY, Command
+
+FORMATS = ("table", "json", "markdown", "csv", "junit")
+
+
+class Option(click.Option):
+    heading = "Other"
+
+
+def metric_names(_context: click.Context, _parameter: click.Parameter, start: str) -> list[str]:
+    from evalcli.metrics.catalogue import entries
+
+    return [entry.name for entry in entries() if entry.name.startswith(start)]
+
+
+def _one(usage: str, explanation: str, **settings: Any) -> Option:
+    """An option from its usage: '--id COL' takes a value, and a bare '--logits' is a switch."""
+    words = usage.split()
+    names = [word for word in words if word.startswith("-")]
+    if words[-1] in names:
+        return Option(names, is_flag=True, help=explanation)
+    if "FILE" in words[-1]:
+        settings["type"] = click.Path(readable=False)  # for completion alone
+    return Option(names, metavar=words[-1], help=explanation, **settings)
+
+
+def _many(usage: str, explanation: str, **settings: Any) -> Option:
+    return _one(usage, f"{explanation} Repeatable.", multiple=True, **settings)
+
+
+def _choice(usage: str, explanation: str, choices: Sequence[str]) -> Option:
+    return _one(usage, f"{explanation}: {', '.join(choices)}.", type=click.Choice(choices))
+
+
+def plugin_option() -> Option:
+    return _many("--plugin FILE|MODULE", "Load your own metrics.")
+
+
+def _groups(command: Command) -> dict[str, list[Option]]:
+    def said(of_classes: str, of_numbers: str) -> str:
+        return of_classes if command == "classify" else of_numbers
+
+    return {
+        "Columns (found by name unless given)": [
+            _many("--truth COL", said("True labels; a glob for multilabel.", "True values.")),
+            _many("--pred COL", said("Predicted labels.", "Predicted values.")),
+            _many("--score COL", "Scores; a glob such as 'prob_*' for one per class."),
+            _one("--truth-file FILE", "Take the truth from another file."),
+            _one("--id COL", "The key that pairs files and names rows."),
+            _one("--weight COL", "The importance of each row."),
+            _one("--count COL", "Each row stands for this many rows."),
+            _one("--group COL", "Rows that share a value are not independent."),
+        ],
+        "Labels and scores": [
+            _one("--positive LABEL", "The positive class; with more classes, against the rest."),
+            _one("--classes A,B,C", "The class of each score column, in order."),
+            _one("--logits", "Scores are logits, not probabilities."),
+            _one("--top-confidence", "The score is the confidence in the predicted class."),
+            _choice("--task TASK", "Override the inferred task", CHOICES["task"]),
+            _one("--label-sep CHAR", "Split multilabel cells such as cat|dog."),
+            _choice("--label-match HOW", "Settle ambiguous spellings", CHOICES["label_match"]),
+        ],
+        "Thresholds (a row is positive when score >= threshold)": [
+            _one("--threshold RULE", "A number, or an aim such as max:f1 or min:cost."),
+            _many("--subject-to RULE", "Constrain that aim: 'recall.low>=0.95'."),
+            _many("--cost fp=1,fn=20", "The cost of each outcome."),
+            _one("--tune-on FILE", "Choose the threshold on this file, and report on PREDS."),
+            _one("--sweep", "Show counts and metrics over a range of thresholds."),
+            _many("--sweep-at A,B|all", "Sweep these thresholds, or every distinct score."),
+        ],
+        "Metrics and dummies": [
+            _many("--metric NAME", "Report just this metric.", shell_complete=metric_names),
+            _one("--confidence LEVEL", "The level of the intervals (0.95)."),
+            _one("--train FILE", "Fit the dummies to this file's truth."),
+            _one(f"--constant {said('LABEL', 'V')}", "What the constant dummy predicts."),
+            _one("--quantile Q", "Add the pinball loss and a dummy at this quantile."),
+            plugin_option(),
+        ],
+        "Comparing and slicing": [
+            _many("--vs [NAME=]FILE|COL", "Compare with another model on the same rows."),
+            _many("--by COL", "Metrics per value; a+b crosses, age:5 makes bins."),
+            _one("--mistakes N", "List the N worst rows."),
+        ],
+        "Gates (exit 1 when one fails)": [
+            _many(
+                "--require RULE",
+                said(
+                    "Such as 'f1>=0.8', 'recall.low>=0.9', 'recall[cat]>=0.7', "
+                    "'f1 beats baseline' or 'roc_auc within 0.01 of old'.",
+                    "Such as 'rmse<12.5', 'mae.high<10', 'mae beats baseline' or "
+                    "'rmse within 0.5 of old'.",
+                ),
+            ),
+            _many("--require-each RULE", "A rule for every slice of --by."),
+            _one("--min-slice ROWS", "Skip smaller slices in those rules (30)."),
+        ],
+        "Reading": [
+            _one("--drop-missing", "Drop incomplete rows, and say how many."),
+            _many("--na TEXT", "Another spelling of missing."),
+            _one("--sep CHAR", "The delimiter, where detection fails."),
+            _one("--decimal CHAR", "The decimal mark."),
+            _one("--encoding NAME", "The text encoding."),
+            _one("--sheet NAME", "The sheet of a workbook."),
+            _one("--no-header", "The first row is data; columns are named 1, 2, ..."),
+            _one("--cluster ADDRESS", "Run on a Dask cluster; 'local' starts one."),
+        ],
+        "Output": [
+            _choice("--format FORMAT", "What to print", FORMATS),
+            _one("--json", "Short for --format json."),
+            _one(
+                "--get NAME",
+                f"Print one metric{said(', or threshold,', '')} as a bare number.",
+                shell_complete=metric_names,
+            ),
+            _one("--all", "Show every metric, dummy, class and slice."),
+            _one("--plot", "Draw charts in the terminal."),
+            _many("-o --output FILE", "Also write .json, .md, .csv, .xml, .html, .png or .svg."),
+        ],
+        "Other": [_one("--config FILE", f"Read options from [tool.evalcli.{command}] in TOML.")],
+    }
+
+
+def options_of(command: Command) -> list[click.Parameter]:
+    foreign = REGRESS_ONLY if command == "classify" else CLASSIFY_ONLY
+    options: list[click.Parameter] = []
+    for heading, group in _groups(command).items():
+        for option in group:
+            if option.name not in foreign:
+                option.heading = heading
+                options.append(option)
+    return options

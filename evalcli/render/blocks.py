@@ -1,0 +1,79 @@
+"""What a layout is made of: plain text with a little meaning attached, and no markup.
+
+Control characters are spelt out on the way in, so an exporter only escapes its own syntax.
+"""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from evalcli.render.text import visible
+
+Tone = Literal["good", "bad", "muted", "strong"]
+
+
+@dataclass(slots=True)
+class Cell:
+    text: str
+    tone: Tone | None = None
+    shade: float = 0.0  # from 0 to 1: how deeply to fill a heat map's cell with its tone
+
+    def __post_init__(self) -> None:
+        self.text = visible(self.text)
+
+
+@dataclass(slots=True)
+class Column:
+    title: str
+    kind: Literal["number", "word", "text"] = "number"  # only text may be wrapped
+    spare: bool = False  # may be left out where there is no room
+
+    def __post_init__(self) -> None:
+        self.title = visible(self.title)
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A table whose first column names its rows."""
+
+    columns: Sequence[Column]
+    rows: Sequence[Sequence[Cell]]
+    across: str | None = None  # what the columns after the first stand for
+
+
+@dataclass(slots=True)
+class Paragraph:
+    text: str
+    tone: Tone | None = None
+
+    def __post_init__(self) -> None:
+        self.text = visible(self.text)
+
+
+Block = Grid | Paragraph
+
+
+@dataclass(slots=True)
+class Section:
+    key: str  # stable, for choosing and ordering sections
+    title: str
+    blocks: Sequence[Block]
+
+    def __post_init__(self) -> None:
+        self.title = visible(self.title)
+
+
+def grid(
+    columns: Sequence[Column], rows: Iterable[Iterable[Cell | str]], across: str | None = None
+) -> Grid:
+    """A Grid of cells or bare text, without the columns that hold nothing."""
+    cells = [[Cell(item) if isinstance(item, str) else item for item in row] for row in rows]
+    kept = [i for i in range(len(columns)) if i == 0 or any(row[i].text for row in cells)]
+    return Grid([columns[i] for i in kept], [[row[i] for i in kept] for row in cells], across)
+
+
+def omitted(shown: Collection[object], total: int, what: str) -> list[Paragraph]:
+    """A line that owns up to a shortened table, if it was shortened."""
+    if len(shown) >= total:
+        return []
+    return [Paragraph(f"{len(shown):,} of {total:,} {what}; --all shows the rest.", "muted")]

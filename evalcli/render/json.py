@@ -1,0 +1,87 @@
+"""The report as JSON: strict, unrounded, and the same bytes for the same input."""
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import fields, is_dataclass, replace
+from functools import cache
+from math import isfinite
+from typing import Any
+
+from evalcli.render.columns import column_lists, csv_blocks
+from evalcli.report import Report, Table
+
+# Where None says "undefined" and not "does not apply".
+_NULLABLE_FIELDS = frozenset({"value", "observed"})
+_AS_THEY_ARE = frozenset({str, int, bool, type(None)})
+
+# Escaping all that is not ASCII also disarms terminal escapes and suits any encoding.
+_one_line = json.JSONEncoder(allow_nan=False, check_circular=False).encode
+
+
+def plain(value: Any) -> Any:
+    """A report, or any part of one, as dicts, lists, text and finite numbers."""
+    kind = type(value)
+    if kind in _AS_THEY_ARE:
+        return value
+    if isinstance(value, float):
+        return float(value) if isfinite(value) else None
+    if names := _json_fields(kind):
+        record = {}
+        for name in names:
+            item = getattr(value, name)
+            if item is not None:
+                item = _rows(item) if name == "sweep" else plain(item)
+            if item is not None or name in _NULLABLE_FIELDS:
+                record[name] = item
+        return record
+    if isinstance(value, Mapping):
+        return {str(key): plain(item) for key, item in value.items()}
+    if hasattr(value, "tolist"):
+        return plain(value.tolist())
+    return str(value) if isinstance(value, str) else [plain(item) for item in value]
+
+
+def to_json(report: Report) -> str:
+    return "".join(json_pieces(report))
+
+
+def json_pieces(report: Report) -> Iterator[str]:
+    """The JSON text in pieces, so that a sweep of millions of rows is never held whole."""
+    text = _indented(replace(report, sweep=None).to_dict(), "\n")
+    if report.sweep is None:
+        yield text + "\n"
+    else:
+        yield text.removesuffix("\n}") + ',\n  "sweep": ['
+        yield from _row_pieces(report.sweep)
+        yield "\n  ]\n}\n"
+
+
+@cache
+def _json_fields(kind: type) -> tuple[str, ...]:
+    if not is_dataclass(kind):
+        return ()
+    return tuple(field.name for field in fields(kind) if field.metadata.get("json", True))
+
+
+def _rows(table: Table) -> list[dict[str, Any]]:
+    return [dict(zip(table, row, strict=True)) for row in zip(*column_lists(table), strict=True)]
+
+
+def _row_pieces(table: Table) -> Iterator[str]:
+    keys = (_one_line(name).replace("%", "%%") for name in table)
+    template = "\n    {" + ", ".join(f"{key}: %s" for key in keys) + "}"
+    for index, block in enumerate(csv_blocks(table, undefined="null")):
+        rows = ",".join([template % tuple(line.split(",")) for line in block.splitlines()])
+        yield "," + rows if index else rows
+
+
+def _indented(data: Any, newline: str) -> str:
+    """JSON with each innermost record on one line: quick to write, and good to read and diff."""
+    inner = newline + "  "
+    if type(data) is dict and dict in map(type, data.values()):
+        items = [f"{_one_line(key)}: {_indented(item, inner)}" for key, item in data.items()]
+        return "{" + inner + f",{inner}".join(items) + newline + "}"
+    if type(data) is list and data and type(data[0]) in (dict, list):
+        items = [_indented(item, inner) for item in data]
+        return "[" + inner + f",{inner}".join(items) + newline + "]"
+    return _one_line(data)
