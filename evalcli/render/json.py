@@ -20,7 +20,7 @@ _one_line = json.JSONEncoder(allow_nan=False, check_circular=False).encode
 
 def plain(value: Any) -> Any:
     """A report, or any part of one, as dicts, lists, text and finite numbers."""
-    kind = type(value)
+    kind: type = type(value)
     if kind in _AS_THEY_ARE:
         return value
     if isinstance(value, float):

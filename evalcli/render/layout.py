@@ -1,7 +1,27 @@
 """The one layout of a report, which the terminal, Markdown and HTML exporters all follow."""
 
 from evalcli.render.blocks import Section
+from evalcli.render.sections import classes, metrics, rows, summary, thresholds
 from evalcli.report import Report
+
+# The conclusion comes late because a terminal's reader starts at the prompt.
+_BUILDERS = (
+    summary.what_was_read,
+    classes.matrix,
+    metrics.headline,
+    metrics.baselines,
+    classes.per_class,
+    classes.confusions,
+    thresholds.calibration,
+    thresholds.sweep,
+    metrics.rivals,
+    rows.slices,
+    rows.mistakes,
+    summary.notes,
+    summary.conclusion,
+    summary.gates,
+)
+_FIRST_ON_A_PAGE = ("input", "conclusion", "gates")
 
 
 def layout(report: Report, everything: bool = False) -> list[Section]:
@@ -10,4 +30,10 @@ def layout(report: Report, everything: bool = False) -> list[Section]:
     Their keys, in order: input, confusion, metrics, baselines, classes, confusions, calibration,
     sweep, versus (once for each rival), slices, mistakes, notes, conclusion, gates.
     """
-    return []
+    return [section for build in _BUILDERS for section in build(report, everything)]
+
+
+def page_layout(report: Report, everything: bool = False) -> list[Section]:
+    """The same sections for a page, whose reader starts at the top."""
+    sections = layout(report, everything)
+    return sorted(sections, key=lambda section: section.key not in _FIRST_ON_A_PAGE)

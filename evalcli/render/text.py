@@ -6,10 +6,8 @@ import unicodedata
 _UNSEEN_CATEGORIES = frozenset({"Cc", "Cf", "Cs", "Zl", "Zp"})
 _JOINERS = "\u200c\u200d"  # Persian, Indic scripts and emoji are spelt with these
 _NOT_XML = "\ufffe\uffff"
-_IN_ASCII = {
-    **{"−": "-", "–": "-", "—": "-", "─": "-", "×": "x", "·": "|", "…": "...", "²": "2"},
-    **{"≥": ">=", "≤": "<=", "±": "+/-", "→": "->", "‘": "'", "’": "'", "“": '"', "”": '"'},
-}
+_IN_ASCII = dict(zip("−–—×·²‘’", "---x|2''", strict=True))
+_IN_ASCII |= {"…": "...", "≥": ">=", "≤": "<=", "±": "+/-", "→": "->"}
 
 
 def visible(text: str) -> str:

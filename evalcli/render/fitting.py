@@ -1,0 +1,68 @@
+"""Making tables and sentences fit a width that is counted in a terminal's cells."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from rich.cells import cell_len, chop_cells
+
+from evalcli.render.blocks import Column
+
+_GAP = 2
+_ROOMY_TEXT = 24  # a spare column goes before text is wrapped any narrower
+_NARROWEST_TEXT = 14
+_FACT_END = re.compile(r"(?<= [·|]) ")
+
+
+class Panel(NamedTuple):
+    """Some of a table's columns, printed side by side."""
+
+    columns: list[int]
+    widths: list[int]
+    gap: int
+
+
+def fit(columns: Sequence[Column], natural: Sequence[int], room: int) -> list[Panel]:
+    """Leave out spare columns, wrap text, close the gaps, and at last split the table."""
+
+    def widths(kept: Sequence[int], text_limit: int) -> list[int]:
+        return [
+            min(natural[i], text_limit) if columns[i].kind == "text" else natural[i] for i in kept
+        ]
+
+    def fits(kept: Sequence[int], text_limit: int, gap: int = _GAP) -> bool:
+        return sum(widths(kept, text_limit)) + gap * (len(kept) - 1) <= room
+
+    def panel(kept: list[int], gap: int = _GAP) -> Panel:
+        limits = range(room, _NARROWEST_TEXT, -1)
+        limit = next((n for n in limits if fits(kept, n, gap)), _NARROWEST_TEXT)
+        return Panel(kept, widths(kept, limit), gap)
+
+    kept = list(range(len(columns)))
+    for i in reversed(range(len(columns))):
+        if columns[i].spare and not fits(kept, _ROOMY_TEXT):
+            kept.remove(i)
+    for narrowest in (_ROOMY_TEXT, _NARROWEST_TEXT):
+        for gap in (_GAP, 1):
+            if fits(kept, narrowest, gap):
+                return [panel(kept, gap)]
+    groups = [kept[:2]]
+    for i in kept[2:]:
+        if not fits([*groups[-1], i], _ROOMY_TEXT):
+            groups.append(kept[:1])
+        groups[-1].append(i)
+    return [panel(group) for group in groups]
+
+
+def wrap(text: str, width: int) -> list[str]:
+    """Lines of at most this width, broken between facts if possible, else between words."""
+    if cell_len(text) <= width:
+        return [text]
+    lines: list[str] = []
+    for fact in _FACT_END.split(text):
+        for word in [fact] if cell_len(fact) <= width else fact.split(" "):
+            if lines and cell_len(lines[-1]) + 1 + cell_len(word) <= width:
+                lines[-1] += " " + word
+            else:
+                lines += chop_cells(word, width)
+    return lines

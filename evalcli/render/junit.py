@@ -1,0 +1,33 @@
+"""The gates as JUnit XML, which CI servers show as tests."""
+
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from evalcli.render.text import visible
+from evalcli.report import Report
+
+
+def to_junit(report: Report) -> str:
+    source = visible(str(report.input.get("source") or "data"))
+    gates = report.gates or ()
+    totals = {
+        "tests": str(len(gates) or 1),
+        "failures": str(sum(not gate.passed for gate in gates)),
+        "errors": "0",
+    }
+    root = Element("testsuites", totals, name="evalcli")
+    suite = SubElement(root, "testsuite", totals, name=f"evalcli {source}", skipped="0")
+    properties = SubElement(suite, "properties")
+    for name, estimate in report.metrics.items():
+        value = "undefined" if estimate.value is None else str(estimate.value)
+        SubElement(properties, "property", name=visible(name), value=value)
+    for gate in gates:
+        case = SubElement(suite, "testcase", classname=source, name=visible(gate.rule), time="0")
+        message = visible(gate.message)
+        if gate.passed:
+            SubElement(case, "system-out").text = message
+        else:
+            SubElement(case, "failure", message=message, type="gate").text = message
+    if not gates:  # some servers take a report with no tests for a broken one
+        SubElement(suite, "testcase", classname=source, name="evaluated", time="0")
+    indent(root)
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n'

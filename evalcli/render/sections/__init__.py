@@ -1,0 +1,1 @@
+"""The parts of the layout. Each builder yields the sections that a report has data for."""

@@ -1,0 +1,65 @@
+"""What several sections share: which metrics to show, and how to show a figure."""
+
+import re
+from collections.abc import Iterable, Mapping
+
+from evalcli.render.blocks import Cell, Column, Tone
+from evalcli.render.numbers import Scale
+from evalcli.report import Estimate, Report, Verdict
+
+_VERDICT_TONES: Mapping[Verdict | None, Tone] = {"better": "good", "worse": "bad"}
+# For tables with room for only a few metrics.
+_TELLING = (
+    *("cost", "f1", "precision", "recall", "f1_macro", "f1_micro", "roc_auc", "accuracy"),
+    *("subset_accuracy", "log_loss", "pinball", "mae", "rmse", "bias", "r2"),
+)
+
+
+def quoted(report: Report) -> Mapping[str, Estimate]:
+    """The figures that verdicts and gates judge: cross-validated, where there are such."""
+    held_out = cross_validated(report)
+    return {name: held_out.get(name, estimate) for name, estimate in report.metrics.items()}
+
+
+def cross_validated(report: Report) -> Mapping[str, Estimate]:
+    return (report.threshold and report.threshold.cross_validated) or {}
+
+
+def shown_metrics(report: Report, everything: bool) -> list[str]:
+    """The headline metrics, and any that a rule names."""
+    named = _named_in_rules(report)
+    return [
+        name
+        for name in report.metrics
+        if everything or name in named or name not in report.traits or report.traits[name].headline
+    ]
+
+
+def most_telling(report: Report, names: Iterable[str]) -> list[str]:
+    """The metrics in the order in which they earn a column: those that a rule names first."""
+    named = _named_in_rules(report)
+    rank = {name: place for place, name in enumerate(_TELLING)}
+    return sorted(names, key=lambda name: (name not in named, rank.get(name, len(rank))))
+
+
+def interval_column(report: Report, spare: bool = False) -> Column:
+    return Column(f"{report.confidence * 100:.10g}% interval", spare=spare)
+
+
+def figure(estimate: Estimate | None) -> str:
+    return "" if estimate is None else Scale(estimate)(estimate.value)
+
+
+def interval(estimate: Estimate | None) -> Cell:
+    return Cell("" if estimate is None else Scale(estimate).interval(estimate), "muted")
+
+
+def verdict(word: Verdict | None) -> Cell:
+    return Cell(word or "", _VERDICT_TONES.get(word))
+
+
+def _named_in_rules(report: Report) -> set[str]:
+    rules = [gate.rule for gate in report.gates or ()]
+    if report.threshold is not None:
+        rules += [report.threshold.rule, *(report.threshold.subject_to or ())]
+    return set(re.findall(r"\w+(?:\.\d+)?", " ".join(rules)))

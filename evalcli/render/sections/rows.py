@@ -1,0 +1,91 @@
+"""Where the model goes wrong: in which slices, and on which rows."""
+
+from collections.abc import Iterator, Sequence
+
+from evalcli.errors import listing
+from evalcli.render.blocks import Block, Cell, Column, Paragraph, Section, grid, omitted
+from evalcli.render.numbers import count, number
+from evalcli.render.sections.common import (
+    cross_validated,
+    interval,
+    interval_column,
+    most_telling,
+    shown_metrics,
+)
+from evalcli.report import Estimate, Report, Slice
+
+_SLICES_SHOWN = 15
+_METRICS_KEPT, _METRICS_OFFERED = 2, 4
+
+
+def slices(report: Report, everything: bool) -> Iterator[Section]:
+    if not report.slices:
+        return
+    shown = report.slices if everything else report.slices[:_SLICES_SHOWN]
+    measured = {name for each in shown for name in each.metrics}
+    names = most_telling(report, (n for n in shown_metrics(report, everything) if n in measured))
+    names = names if everything else names[:_METRICS_OFFERED]
+    columns = [Column("Slice", "text"), Column("Rows"), Column("Positive", spare=not everything)]
+    for place, name in enumerate(names):
+        columns.append(Column(name, spare=place >= _METRICS_KEPT and not everything))
+        columns += [interval_column(report)] * (place == 0)
+    columns.append(Column("Flagged", "text"))
+    rows = (_slice_row(report, each, names, everything) for each in shown)
+    blocks: list[Block] = [grid(columns, rows), *omitted(shown, len(report.slices), "slices")]
+    if flagged := sum(bool(each.flagged) for each in report.slices):
+        legend = f"Flagged ({flagged:,}): worse than the other rows, beyond chance."
+    else:
+        legend = "No slice is worse than the other rows beyond chance."
+    blocks.append(Paragraph(legend))
+    basis = ", cross-validated" if cross_validated(report) else ""
+    yield Section("slices", f"Slices, worst first{basis}", blocks)
+
+
+def mistakes(report: Report, _everything: bool) -> Iterator[Section]:
+    if report.mistakes is None:
+        return
+    is_numeric = report.task == "regression"
+    columns = [Column("Row"), Column("Id", "text")]
+    columns += [Column(t, "number" if is_numeric else "text") for t in ("Truth", "Predicted")]
+    table = grid(
+        [*columns, Column("Score"), Column("Residual")],
+        (
+            [
+                str(each.row),
+                each.id or "",
+                _outcome(each.truth),
+                _outcome(each.pred),
+                "" if each.score is None else number(each.score),
+                "" if each.residual is None else number(each.residual, "+"),
+            ]
+            for each in report.mistakes
+        ),
+    )
+    title = "Largest residuals" if is_numeric else "Worst mistakes"
+    yield Section("mistakes", title, [table if report.mistakes else Paragraph("There are none.")])
+
+
+def _slice_row(
+    report: Report, each: Slice, names: Sequence[str], everything: bool
+) -> list[Cell | str]:
+    row: list[Cell | str] = [
+        ", ".join(f"{column}={value or '(empty)'}" for column, value in each.by.items()),
+        count(each.rows),
+        "" if each.positives is None else count(each.positives),
+    ]
+    for place, name in enumerate(names):
+        estimate = each.metrics.get(name, Estimate(None))
+        row.append(Cell(number(estimate.value), "bad" if name in each.flagged else None))
+        row += [interval(estimate)] if place == 0 else []
+    flagged = most_telling(report, each.flagged) if each.flagged else []
+    if len(flagged) > 1 and not everything:
+        flagged = [f"{flagged[0]} +{len(flagged) - 1}"]
+    return [*row, Cell(", ".join(flagged), "bad")]
+
+
+def _outcome(value: str | float | Sequence[str]) -> str:
+    if isinstance(value, str):
+        return value
+    if isinstance(value, Sequence):
+        return listing(value) or "(none)"
+    return number(value)

@@ -1,0 +1,79 @@
+"""The sections in words: what was read, the notes, the conclusion and the gates."""
+
+from collections.abc import Iterator
+
+from evalcli.errors import listing
+from evalcli.render.blocks import Cell, Column, Paragraph, Section, grid
+from evalcli.render.numbers import exact
+from evalcli.report import Report, Threshold
+
+SEPARATOR = " · "
+_TASKS = {"binary": "binary classification", "multiclass": "classes", "multilabel": "labels"}
+_ROLE_WORDS = {"pred": "prediction"}
+
+
+def what_was_read(report: Report, _everything: bool) -> Iterator[Section]:
+    task = _TASKS.get(report.task, report.task)
+    if report.task in ("multiclass", "multilabel"):
+        task = f"{report.task}, {len(report.labels or ()):,} {task}"
+    size = f"{report.rows:,} row{'s' * (report.rows != 1)}"
+    if report.groups is not None:
+        size += f" in {report.groups:,} groups"
+    if report.rows_dropped:
+        size += f" ({report.rows_dropped:,} more dropped)"
+    source = report.input.get("source")
+    facts = [
+        _role(role, given) for role, given in report.input.items() if role != "source" and given
+    ]
+    if report.positive is not None:
+        facts.append(f"positive: {report.positive}")
+    if report.threshold is not None:
+        facts.append(_threshold(report.threshold))
+    title = SEPARATOR.join(filter(None, [source, task, size]))
+    yield Section("input", "Input", [Paragraph(title, "strong"), Paragraph(SEPARATOR.join(facts))])
+
+
+def notes(report: Report, _everything: bool) -> Iterator[Section]:
+    if report.notes:
+        yield Section("notes", "Notes", [Paragraph(f"Note: {n}", "muted") for n in report.notes])
+
+
+def conclusion(report: Report, _everything: bool) -> Iterator[Section]:
+    if report.conclusion:
+        first, *rest = report.conclusion
+        sentences = [Paragraph(first, "strong"), *map(Paragraph, rest)]
+        yield Section("conclusion", "Conclusion", sentences)
+
+
+def gates(report: Report, _everything: bool) -> Iterator[Section]:
+    if not report.gates:
+        return
+    failed = sum(not gate.passed for gate in report.gates)
+    tally = f"{failed} of {len(report.gates)} failed" if failed else "all passed"
+    table = grid(
+        [Column("Result", "word"), Column("Rule", "text"), Column("Observed", "text")],
+        (
+            [Cell("pass", "good") if gate.passed else Cell("FAIL", "bad"), gate.rule, gate.message]
+            for gate in report.gates
+        ),
+    )
+    yield Section("gates", f"Gates: {tally}", [table])
+
+
+def _role(role: str, given: object) -> str:
+    name = _ROLE_WORDS.get(role, role.replace("_", " "))
+    if not isinstance(given, list | tuple):
+        return name if given is True else f"{name}: {given}"
+    if len(given) > 3:
+        return f"{name}: {given[0]} … {given[-1]} ({len(given):,} columns)"
+    return f"{name}: {listing(given)}"
+
+
+def _threshold(threshold: Threshold) -> str:
+    how = threshold.rule
+    if threshold.subject_to:
+        how += " with " + ", ".join(threshold.subject_to)
+    if threshold.tuned_on:
+        how += f", tuned on {threshold.tuned_on}"
+    value = "one per label" if threshold.value is None else exact(threshold.value)
+    return f"threshold: {value}" + ("" if how == "given" else f" ({how})")

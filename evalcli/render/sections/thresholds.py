@@ -1,0 +1,82 @@
+"""The sweep over thresholds, and the reliability of the probabilities."""
+
+from collections.abc import Iterator, Sequence
+
+from evalcli.render.blocks import Block, Cell, Column, Paragraph, Section, grid, omitted
+from evalcli.render.numbers import count, exact, number
+from evalcli.render.sections.common import interval, interval_column, most_telling
+from evalcli.report import Report
+
+_COUNTS = ("tn", "fp", "fn", "tp")
+_MOST_ROWS = 100
+_THINNED_ROWS = 40
+_METRICS_KEPT, _METRICS_OFFERED = 3, 4
+
+
+def sweep(report: Report, everything: bool) -> Iterator[Section]:
+    if report.sweep is None:
+        return
+    total = len(report.sweep["threshold"])
+    places = _spread(total, everything)
+    rows = [{name: float(values[i]) for name, values in report.sweep.items()} for i in places]
+    current = _current_row(report)
+    if current and all(row["threshold"] != current["threshold"] for row in rows):
+        rows = sorted([*rows, current], key=lambda row: row["threshold"])
+
+    counts = [name for name in _COUNTS if name in report.sweep]
+    names = most_telling(report, (n for n in report.sweep if n not in ("threshold", *_COUNTS)))
+    names = names if everything else names[:_METRICS_OFFERED]
+    columns = [Column("Threshold", "word"), *map(Column, counts)]
+    columns += [Column(n, spare=i >= _METRICS_KEPT and not everything) for i, n in enumerate(names)]
+    lines = []
+    for row in rows:
+        texts = [exact(row["threshold"]), *(count(row[name]) for name in counts)]
+        texts += [number(row[name]) if name in row else "" for name in names]
+        mark = "< in use" if current and row["threshold"] == current["threshold"] else ""
+        lines.append([Cell(text, "strong" if mark else None) for text in [*texts, mark]])
+
+    blocks: list[Block] = [grid([*columns, Column("", "word")], lines)]
+    blocks += omitted(places, total, "thresholds")
+    for name, peak in (report.best_thresholds or {}).items():
+        best = f"Best {name} on these rows: {number(peak.value)}"
+        blocks.append(Paragraph(f"{best}, at --threshold {exact(peak.threshold)}"))
+    yield Section("sweep", "Thresholds (positive when score >= threshold)", blocks)
+
+
+def calibration(report: Report, everything: bool) -> Iterator[Section]:
+    if not (everything and report.calibration):
+        return
+    table = grid(
+        [
+            Column("Score", "word"),
+            *map(Column, ("Rows", "Mean score", "Observed")),
+            interval_column(report),
+        ],
+        (
+            [
+                f"{each.low:.1f} to {each.high:.1f}",
+                count(each.rows),
+                number(each.mean_score),
+                number(each.observed.value),
+                interval(each.observed),
+            ]
+            for each in report.calibration
+        ),
+    )
+    yield Section("calibration", "Reliability of the probabilities", [table])
+
+
+def _spread(total: int, everything: bool) -> Sequence[int]:
+    """The rows to show: all of them, or an even spread over a long sweep."""
+    if everything or total <= _MOST_ROWS:
+        return range(total)
+    return [step * (total - 1) // (_THINNED_ROWS - 1) for step in range(_THINNED_ROWS)]
+
+
+def _current_row(report: Report) -> dict[str, float] | None:
+    """The report's own figures as a row, since the threshold in use may lie between two."""
+    if report.threshold is None or report.threshold.value is None or report.confusion is None:
+        return None
+    cells = [cell for row in report.confusion for cell in row]
+    values = {name: e.value for name, e in report.metrics.items() if e.value is not None}
+    return {"threshold": report.threshold.value, **dict(zip(_COUNTS, cells, strict=True)), **values}

@@ -1,0 +1,99 @@
+"""The report as one long table, a row for each figure: CSV, or a data frame."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, NamedTuple
+
+from evalcli.render.columns import csv_blocks, tidy_columns
+from evalcli.render.text import visible
+from evalcli.report import Estimate, Report
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+# A spreadsheet would run these, though a plain signed number such as the label -1 is safe.
+_FORMULA = re.compile(r"(?![-+]\d+(\.\d+)?$)\s*[-+=@]")
+
+
+class Row(NamedTuple):
+    scope: str  # overall, cross_validated, class, slice, baseline, versus, difference or gate
+    name: str | None  # of the class, slice, dummy or rival; a gate's rule
+    metric: str | None
+    value: float | None
+    low: float | None = None
+    high: float | None = None
+    support: float | None = None
+    verdict: str | None = None
+    reason: str | None = None
+
+
+_NUMERIC = ("value", "low", "high", "support")
+
+
+def rows(report: Report) -> Iterator[Row]:
+    verdicts = {name: each.verdict for name, each in report.versus.get("baseline", {}).items()}
+    held_out = (report.threshold and report.threshold.cross_validated) or {}
+    in_sample = {name: verdict for name, verdict in verdicts.items() if name not in held_out}
+    yield from _estimates("overall", None, report.metrics, report.rows, in_sample)
+    yield from _estimates("cross_validated", None, held_out, report.rows, verdicts)
+    for label, each in (report.classes or {}).items():
+        yield from _estimates("class", label, each.metrics, each.support, {})
+    for part in report.slices or ():
+        name = ", ".join(f"{column}={value}" for column, value in part.by.items())
+        flags = dict.fromkeys(part.flagged, "flagged")
+        yield from _estimates("slice", name, part.metrics, part.rows, flags)
+    for dummy, values in report.baselines.items():
+        yield from (Row("baseline", dummy, metric, value) for metric, value in values.items())
+    for rival, comparisons in report.versus.items():
+        if rival != "baseline":
+            yield from (Row("versus", rival, metric, c.value) for metric, c in comparisons.items())
+            gaps = {metric: c.difference for metric, c in comparisons.items() if c.difference}
+            outcomes = {metric: c.verdict for metric, c in comparisons.items()}
+            yield from _estimates("difference", rival, gaps, report.rows, outcomes)
+    for gate in report.gates or ():
+        outcome = "passed" if gate.passed else "failed"
+        yield Row("gate", gate.rule, None, gate.observed, verdict=outcome, reason=gate.message)
+
+
+def to_frame(report: Report) -> "pd.DataFrame":
+    """The sweep if there is one, else a row for each figure: what `--format csv` prints."""
+    import pandas as pd
+
+    if report.sweep is not None:
+        return pd.DataFrame(tidy_columns(report.sweep))
+    frame = pd.DataFrame(rows(report), columns=Row._fields)
+    return frame.astype(dict.fromkeys(_NUMERIC, float))
+
+
+def csv_pieces(report: Report) -> Iterator[str]:
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    if report.sweep is None:
+        writer.writerow(Row._fields)
+        writer.writerows(map(_inert, row) for row in rows(report))
+        yield text.getvalue()
+    else:
+        writer.writerow(map(_inert, report.sweep))
+        yield text.getvalue()
+        yield from csv_blocks(report.sweep, undefined="")
+
+
+def _estimates(
+    scope: str,
+    name: str | None,
+    estimates: Mapping[str, Estimate],
+    support: float,
+    verdicts: Mapping[str, str | None],
+) -> Iterator[Row]:
+    for metric, e in estimates.items():
+        yield Row(
+            scope, name, metric, e.value, e.low, e.high, support, verdicts.get(metric), e.reason
+        )
+
+
+def _inert(cell: object) -> object:
+    if not isinstance(cell, str):
+        return cell
+    return "'" + visible(cell) if _FORMULA.match(cell) else visible(cell)

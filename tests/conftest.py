@@ -1,0 +1,99 @@
+"""Fixtures for every test: the command line in-process, and the JSON Schema on every report."""
+
+import functools
+import json
+from importlib.resources import files
+from importlib.util import find_spec
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+from hypothesis import HealthCheck, settings
+from jsonschema import Draft202012Validator
+
+from evalcli import cli
+
+settings.register_profile(
+    "repeatable",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("repeatable")
+
+ITEMS_VALIDATED = 12
+
+
+class Outcome(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def run(capsys, monkeypatch):
+    """`run("classify", path, "--json")` gives the exit status, stdout and stderr."""
+    monkeypatch.delenv("COLUMNS", raising=False)
+
+    def run(*arguments):
+        status = cli.run([str(argument) for argument in arguments])
+        return Outcome(status, *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def sample_data():
+    return Path(__file__).parent.parent / "sample_data"
+
+
+@pytest.fixture(scope="session")
+def schema():
+    return Draft202012Validator(
+        json.loads(files("evalcli").joinpath("report.schema.json").read_text("utf-8"))
+    )
+
+
+@pytest.fixture(scope="session", autouse=True)
+def every_report_fits_the_schema(request, schema):
+    """Validation is slow and simulations make thousands of reports, so each shape is done once."""
+    if not find_spec("evalcli.api"):
+        yield
+        return
+    from evalcli import api
+
+    evaluate, validated = api.evaluate, set()
+
+    @functools.wraps(evaluate)
+    def checked(*arguments, **keywords):
+        report = evaluate(*arguments, **keywords)
+        data = {key: _shortened(key, value) for key, value in report.to_dict().items()}
+        if (shape := _shape(data)) not in validated:
+            schema.validate(data)
+            validated.add(shape)
+        return report
+
+    with pytest.MonkeyPatch.context() as patch:
+        for module in {api, *(item.module for item in request.session.items)}:
+            if getattr(module, "evaluate", None) is evaluate:
+                patch.setattr(module, "evaluate", checked)
+        yield
+
+
+def _shortened(key, value):
+    if key == "classes":
+        return dict(islice(value.items(), ITEMS_VALIDATED))
+    return value[:ITEMS_VALIDATED] if isinstance(value, list) else value
+
+
+def _shape(data):
+    """Keys and types, without the values."""
+    if isinstance(data, dict):
+        return tuple((key, _shape(value)) for key, value in data.items())
+    return frozenset(map(_shape, data)) if isinstance(data, list) else type(data)
