@@ -1,0 +1,91 @@
+"""Files and frames to typed rows: the only code that knows formats, column names and spellings.
+
+`layout` decides from the first rows which columns to read. `loading` reads them into batches and
+surveys those. `assembly` settles labels and task from the survey, and encodes the batches as Rows.
+"""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import replace
+from typing import Any
+
+from evalcli.errors import InputError
+from evalcli.execution.parts import Progress
+from evalcli.options import Options
+from evalcli.reading.assembly import assemble
+from evalcli.reading.batches import Fault
+from evalcli.reading.labels import label_index
+from evalcli.reading.layout import Layout, Opener, lay_out, lay_out_truth
+from evalcli.reading.loading import load
+from evalcli.reading.scanning import Atlas
+from evalcli.reading.sources import Source
+from evalcli.summaries.rows import Dataset
+
+__all__ = ["label_index", "read", "read_like", "read_truth"]
+
+
+def read(data: Any, options: Options, progress: Progress | None = None) -> Dataset:
+    """The rows to evaluate, from a path, a data frame or a dict of arrays."""
+    inputs = [data, options.truth_file, options.train, options.tune_on, *(d for _, d in options.vs)]
+    if sum(isinstance(each, str) and each == "-" for each in inputs) > 1:
+        raise InputError("Standard input ('-') can be read only once. Name a file for the others.")
+    return _read(lambda opener: lay_out(data, options, opener), options, None, progress)
+
+
+def read_truth(data: Any, options: Options, like: Dataset) -> Dataset:
+    """The truth alone, for --train. Its labels start with those of `like`."""
+    options = replace(_for_second_file(options), top_confidence=False)
+    return _read(
+        lambda opener: lay_out_truth(opener(data, "train"), options, like.input["truth"]),
+        options,
+        like,
+    )
+
+
+def read_like(data: Any, options: Options, like: Dataset) -> Dataset:
+    """The same models on other rows, for --tune-on, with the task and labels of `like`."""
+    options = replace(_for_second_file(options), top_confidence="top_confidence" in like.input)
+
+    def layout(opener: Opener) -> Layout:
+        def only_data(given: Any, role: str) -> Source:
+            if role != "data" or given is not data:
+                raise InputError(
+                    f"--tune-on must hold the scores of '{role}' too, which is another file. "
+                    "Make that model a column of both files, and name it with --vs."
+                )
+            return opener(data, "tune_on")
+
+        return lay_out(data, options, only_data, like.input["truth"])
+
+    found = _read(layout, options, like)
+    if extra := found.labels[len(like.labels) :]:
+        raise InputError(
+            f"--tune-on has the label {extra[0]!r}, which {like.input['source']} lacks."
+        )
+    return found
+
+
+def _for_second_file(options: Options) -> Options:
+    return replace(options, truth_file=None, id=None, group=None, by=(), mistakes=0)
+
+
+def _read(
+    find_layout: Callable[[Opener], Layout],
+    options: Options,
+    like: Dataset | None,
+    progress: Progress | None = None,
+) -> Dataset:
+    atlases: list[Atlas] = []
+    with ExitStack() as stack:
+
+        def open_source(data: Any, role: str) -> Source:
+            source = Source(data, options, len(atlases), role)
+            stack.callback(source.close)
+            atlases.append(Atlas())
+            return source
+
+        layout = find_layout(open_source)
+        try:
+            return assemble(load(layout, options, atlases, progress), layout, options, like)
+        except Fault as fault:
+            raise atlases[fault.field.file if fault.field else 0].error(fault) from None

@@ -1,0 +1,173 @@
+"""From surveyed batches to the Dataset that the analysis works on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from evalcli.errors import InputError
+from evalcli.execution.parts import Parts
+from evalcli.execution.threads import LocalParts
+from evalcli.options import Options
+from evalcli.reading import arrow, encoders
+from evalcli.reading.batches import Batch, Field, as_array
+from evalcli.reading.classes import settle_classes
+from evalcli.reading.encoders import Encoder, ModelEncoder, Scheme
+from evalcli.reading.layout import Layout
+from evalcli.reading.meanings import settle_kinds
+from evalcli.reading.multilabel import collapse_one_hot, settle_multilabel
+from evalcli.reading.spelling import in_order, plain
+from evalcli.reading.survey import Scan, SpentParts
+from evalcli.summaries.rows import Array, Dataset, Model, Rows, SliceColumn
+
+_MOST_NOTES = 3  # about the files of one input, which may be a thousand
+
+
+@dataclass(frozen=True)
+class RowsEncoder:
+    scheme: Scheme
+    by: Sequence[Encoder]
+    exponent: int
+    has_counts: bool
+    is_numbered: bool
+    id: Field | None
+
+    def __call__(self, batch: Batch, group: Array | None) -> Rows:
+        batch = batch.rescaled(self.exponent)
+        return Rows(
+            self.scheme.truth(batch),
+            tuple(encode(batch) for encode in self.scheme.models),
+            np.ones(len(batch)) if self.has_counts and batch.count is None else batch.count,
+            batch.mass,
+            batch.square,
+            by=tuple(encode(batch) for encode in self.by),
+            group=group,
+            number=as_array(batch.origins[0]) + 1 if self.is_numbered else None,
+            id=arrow.padded(batch.columns[self.id]) if self.id else None,
+        )
+
+
+def assemble(scan: Scan, layout: Layout, options: Options, like: Dataset | None) -> Dataset:
+    settle_kinds(scan, layout, options)
+    truth, predicted = layout.truth, [model.pred for model in layout.models]
+    scheme = _scheme(scan, layout, options, like)
+    survey = scan.survey
+    slicers = {name: _slicer(name, field, scan) for name, field in layout.by.items()}
+    groups, ranks = _group_ranks(scan, layout.extras.get("group"))
+    by = [encode for _, encode in slicers.values()]
+    encode = RowsEncoder(
+        scheme,
+        by,
+        max(survey.exponents),
+        survey.has_counts,
+        options.mistakes > 0,
+        layout.extras.get("id"),
+    )
+    parts: Parts[Rows] = scan.parts.map(encode, ranks)
+    if isinstance(parts, SpentParts):
+        parts = LocalParts(parts.pieces)
+    ranges = np.array(list(parts.gather(_score_ranges))).reshape(len(parts), -1, 2)
+    models = [
+        Model(
+            model.columns.name,
+            model.pred is not None,
+            (float(ranges[:, i, 0].min()), float(ranges[:, i, 1].max())) if model.score else None,
+            model.confidence is not None,
+            bool(model.score)
+            and not model.is_derived
+            and not survey.doubles & {*model.columns.score},
+        )
+        for i, model in enumerate(scheme.models)
+    ]
+    if options.logits and models and not any(model.score_range for model in models):
+        raise InputError("--logits needs scores. Name their columns with --score.")
+    if not np.isfinite(ranges).all():
+        raise InputError("The logits are too large to be compared. Rescale them.")
+    notes = [note for source in layout.sources for note in source.notes[:_MOST_NOTES]]
+    return Dataset(
+        scheme.task,
+        parts,
+        models,
+        scheme.labels,
+        int(survey.rows),
+        int(survey.dropped),
+        _described(layout, options, truth, predicted, scheme),
+        {name: column for name, (column, _) in slicers.items()},
+        groups,
+        list(dict.fromkeys([*notes, *layout.notes, *scheme.notes])),
+    )
+
+
+def _scheme(scan: Scan, layout: Layout, options: Options, like: Dataset | None) -> Scheme:
+    if options.command == "regress":
+        if any(len(model.pred) > 1 for model in layout.models):
+            raise InputError("regress takes one column of predictions for each model. Name one.")
+        models = [ModelEncoder(m, partial(encoders.floats, field=m.pred[0])) for m in layout.models]
+        return Scheme("regression", (), partial(encoders.floats, field=layout.truth[0]), models)
+    task = like.task if like else options.task
+    if layout.label_sep and task in ("binary", "multiclass"):
+        raise InputError(f"The truth is a set of labels for each row, so the task is not {task}.")
+    is_one_hot = task == "multiclass" or (like is not None and task == "binary")
+    if task == "multilabel" or layout.label_sep or (len(layout.truth) > 1 and not is_one_hot):
+        return settle_multilabel(scan, layout, options, like)
+    collapse_one_hot(scan, layout, options)
+    return settle_classes(scan, layout, options, like)
+
+
+def _slicer(name: str, field: Field, scan: Scan) -> tuple[SliceColumn, Encoder]:
+    if field not in scan.survey.words:
+        return SliceColumn(name, None), partial(encoders.floats, field=field)
+    spelling = {word: plain(word) for word in scan.survey.words[field]}
+    values = in_order(spelling.values())
+    place = {value: i for i, value in enumerate(values)}
+    table = {word: place[value] for word, value in spelling.items()}
+    encode = partial(encoders.meanings, field=field, table=table, dtype=np.int32)
+    return SliceColumn(name, values), encode
+
+
+def _group_ranks(scan: Scan, field: Field | None) -> tuple[int | None, Sequence[Array | None]]:
+    """How many groups there are, and for each part the rank of each row's group."""
+    if field is None:
+        return None, [None] * len(scan.parts)
+    import pyarrow.compute as pc
+
+    coded = arrow.joined_texts(
+        list(scan.parts.gather(lambda batch: batch.columns[field]))
+    ).dictionary_encode()
+    order = arrow.to_numpy(pc.sort_indices(coded.dictionary.cast(pa.large_string())))
+    rank = np.empty(len(order), np.int32)
+    rank[order] = np.arange(len(order))
+    return len(order), np.split(
+        rank[arrow.to_numpy(coded.indices)], np.cumsum(scan.survey.sizes)[:-1]
+    )
+
+
+def _score_ranges(rows: Rows) -> list[tuple[float, float]]:
+    scores = [model.score for model in rows.models]
+    return [(0, 0) if score is None else (score.min(), score.max()) for score in scores] or [(0, 0)]
+
+
+def _described(
+    layout: Layout,
+    options: Options,
+    truth: Sequence[Field],
+    predicted: Sequence[Sequence[Field]],
+    scheme: Scheme,
+) -> dict[str, Any]:
+    def columns(fields: Sequence[Field]) -> list[str]:
+        return list(dict.fromkeys(field.name for field in fields))
+
+    facts: dict[str, Any] = {"source": layout.sources[0].name, "truth": columns(truth)}
+    for model in scheme.models[:1]:
+        facts["pred"] = columns(predicted[0]) if model.pred else None
+        facts["score"] = columns(model.columns.score)
+        facts["logits"] = options.logits
+        facts["top_confidence"] = model.is_top_confidence
+    if truth[0].file:
+        facts["truth_file"] = layout.sources[truth[0].file].name
+    facts["id"] = next((link.ids[0].name for link in layout.links if link.ids), None)
+    facts |= {role: field.name for role, field in layout.extras.items()}
+    return {key: value for key, value in facts.items() if value}

@@ -1,0 +1,226 @@
+"""Typed columns of some rows, before their labels have been given a meaning."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from evalcli.reading.arrow import from_indices, joined_texts
+from evalcli.reading.spelling import is_missing_word, number, shown
+from evalcli.summaries.compact import distinct
+from evalcli.summaries.rows import Array
+
+# label: Coded. number: floats, NaN where missing. text: an Arrow array, for ids and groups.
+# either: Coded, unless the values turn out to be fractions.
+Kind = Literal["label", "number", "either", "text"]
+
+
+class Field(NamedTuple):
+    """A column to read, and how."""
+
+    file: int  # which of the run's inputs has it
+    name: str
+    kind: Kind
+    item: int | None = None  # the place in a column of lists
+    required: bool = True  # a row without it is incomplete
+
+    @property
+    def title(self) -> str:
+        return self.name if self.item is None else f"{self.name}[{self.item}]"
+
+
+class Fault(Exception):
+    """A problem in one row. Only the caller knows the file and the line that the row came from."""
+
+    def __init__(self, field: Field | None, row: int, problem: str) -> None:
+        super().__init__(field, row, problem)
+        self.field, self.row, self.problem = field, row, problem
+
+
+@dataclass(frozen=True)
+class Coded:
+    """Text as indices into its distinct words. Every word occurs; the empty one is missing."""
+
+    codes: Array
+    words: Sequence[str]
+
+    @staticmethod
+    def of(codes: Array, words: Sequence[str]) -> Coded:
+        """From words that may repeat or go unused."""
+        used = np.flatnonzero(np.bincount(codes, minlength=len(words))).tolist()
+        index: dict[str, int] = {}
+        table = np.zeros(len(words), code_type(len(used)))
+        table[used] = [index.setdefault(words[code], len(index)) for code in used]
+        return Coded(table.take(codes), list(index))
+
+    def lookup(self, meaning: Callable[[str], Any], dtype: Any) -> Array:
+        """What each row's word means."""
+        table = np.array([meaning(word) for word in self.words], dtype)
+        if table.dtype == bool and len(table) == 2 and table[0] != table[1]:
+            return np.equal(self.codes, int(table[1]))
+        return table.take(self.codes)
+
+    def first(self, test: Callable[[str], bool]) -> tuple[int, str] | None:
+        """The first row whose word passes the test, and that word."""
+        if not any(map(test, self.words)):
+            return None
+        row = int(self.lookup(test, bool).argmax())
+        return row, self.words[self.codes[row]]
+
+    def numbers(self, field: Field, rows: Sequence[int] | Array, mark: str | None = None) -> Array:
+        values = {
+            word: np.nan if not word or is_missing_word(word) else number(word, mark)
+            for word in self.words
+        }
+        if bad := self.first(lambda word: values[word] is None):
+            raise Fault(field, int(rows[bad[0]]), _not_a_number(bad[1], field, mark))
+        return self.lookup(values.__getitem__, float)
+
+
+def code_type(count: int) -> Any:
+    return np.uint8 if count <= 256 else np.int32
+
+
+def _not_a_number(word: str, field: Field, mark: str | None) -> str:
+    if word == field.name:
+        return "the header is repeated here. Remove it, or give the files as a quoted glob."
+    readings = [other for other in ".," if number(word, other) is not None]
+    if len(readings) == 2:
+        return f"{shown(word)} has two readings. Give the decimal mark: --decimal . or --decimal ,"
+    if readings:
+        return (
+            f"{shown(word)} does not fit the decimal mark '{mark or '.'}' that the file is read "
+            f"with. Use one mark throughout, and name it with --decimal {readings[0]}"
+        )
+    return (
+        f"{shown(word)} is not a number. Correct it, or leave such rows out with "
+        f"--na {shown(word)} --drop-missing."
+    )
+
+
+@dataclass(frozen=True)
+class Batch:
+    columns: dict[Field, Any]
+    # For each file, which of its data rows these are, from 0. A range costs no memory.
+    origins: dict[int, range | Array]
+    count: Array | None = None  # these three as in Rows
+    mass: Array | None = None
+    square: Array | None = None
+    exponent: int = 0  # the weights have been divided by 2 to this power
+    dropped: float = 0  # incomplete rows that were here
+
+    def __len__(self) -> int:
+        return len(self.origins[min(self.origins)])
+
+    def fault(self, field: Field, row: int, problem: str) -> Fault:
+        return Fault(field, int(self.origins[field.file][row]), problem)
+
+    def numbers(self, field: Field) -> Array:
+        column = self.columns[field]
+        if isinstance(column, Coded):
+            return column.numbers(field, self.origins[field.file])
+        return column  # type: ignore[no-any-return]
+
+    def take(self, index: Array | slice) -> Batch:
+        return replace(
+            self,
+            columns={field: _take(column, index) for field, column in self.columns.items()},
+            origins={file: _take(rows, index) for file, rows in self.origins.items()},
+            count=_take(self.count, index),
+            mass=_take(self.mass, index),
+            square=_take(self.square, index),
+        )
+
+    def split(self, most: int) -> list[Batch]:
+        """Equal pieces of at most that many rows."""
+        if len(self) <= most:
+            return [self]
+        edges = np.linspace(0, len(self), -(-len(self) // most) + 1).astype(int).tolist()
+        first, *rest = (self.take(slice(*edges[i : i + 2])) for i in range(len(edges) - 1))
+        return [first, *(replace(piece, dropped=0) for piece in rest)]
+
+    def rescaled(self, exponent: int) -> Batch:
+        if exponent == self.exponent or self.mass is None or self.square is None:
+            return self
+        shift = self.exponent - exponent
+        mass, square = np.ldexp(self.mass, shift), np.ldexp(self.square, 2 * shift)
+        return replace(self, mass=mass, square=square, exponent=exponent)
+
+    @property
+    def is_all_words(self) -> bool:
+        return all(isinstance(column, Coded) for column in self.columns.values())
+
+    def compacted(self) -> Batch:
+        """Identical rows merged into the first of them. Every column must be Coded."""
+        if not len(self):
+            return self
+        example, inverse = distinct([column.codes for column in self.columns.values()])
+        order = np.argsort(example)
+        return replace(
+            self.take(example[order]),
+            count=np.bincount(inverse, self.count).astype(float)[order],
+            mass=None if self.mass is None else np.bincount(inverse, self.mass)[order],
+            square=None if self.square is None else np.bincount(inverse, self.square)[order],
+        )
+
+
+def _take(column: Any, index: Array | slice) -> Any:
+    if column is None:
+        return None
+    if isinstance(column, Coded):
+        return Coded.of(column.codes[index], column.words)
+    if isinstance(index, slice) or isinstance(column, np.ndarray):
+        return column[index]
+    return column.start + index if isinstance(column, range) else column.take(from_indices(index))
+
+
+def as_array(rows: range | Array) -> Array:
+    return np.arange(rows.start, rows.stop) if isinstance(rows, range) else rows
+
+
+def joined(batches: Sequence[Batch]) -> Batch:
+    """One batch with the rows of all."""
+    dropped = sum(batch.dropped for batch in batches)
+    full = [batch for batch in batches if len(batch)] or [batches[0]]
+    if len(full) == 1:
+        return replace(full[0], dropped=dropped)
+    exponent = max(batch.exponent for batch in full)
+    full = [batch.rescaled(exponent) for batch in full]
+
+    def amounts(name: str) -> Array | None:
+        held = [(getattr(batch, name), len(batch)) for batch in full]
+        if all(values is None for values, _ in held):
+            return None
+        return np.concatenate([np.ones(size) if v is None else v for v, size in held])
+
+    return Batch(
+        {field: _joined_column(field, full) for field in full[0].columns},
+        {file: _joined_origins([b.origins[file] for b in full]) for file in full[0].origins},
+        amounts("count"),
+        amounts("mass"),
+        amounts("square"),
+        exponent,
+        dropped,
+    )
+
+
+def _joined_column(field: Field, batches: Sequence[Batch]) -> Any:
+    columns = [batch.columns[field] for batch in batches]
+    if isinstance(columns[0], pa.Array):
+        return joined_texts(columns)
+    if not all(isinstance(column, Coded) for column in columns):
+        return np.concatenate([batch.numbers(field) for batch in batches])
+    words = list(dict.fromkeys(word for column in columns for word in column.words))
+    index, dtype = {word: code for code, word in enumerate(words)}, code_type(len(words))
+    return Coded(np.concatenate([c.lookup(index.__getitem__, dtype) for c in columns]), words)
+
+
+def _joined_origins(pieces: Sequence[range | Array]) -> range | Array:
+    whole = range(pieces[0][0], pieces[-1][-1] + 1)
+    if all(isinstance(rows, range) for rows in pieces) and len(whole) == sum(map(len, pieces)):
+        return whole
+    return np.concatenate([as_array(rows) for rows in pieces])

@@ -1,0 +1,226 @@
+"""CSV and its relatives, parsed by Arrow a block at a time."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from pyarrow import csv
+
+from evalcli.reading import arrow
+from evalcli.reading.batches import Fault
+from evalcli.reading.blocks import Block, blocks, count_lines, line_ends
+from evalcli.reading.cells import Cells
+from evalcli.reading.dialect import Dialect, split_rows
+from evalcli.reading.files import Stream
+from evalcli.reading.spelling import MISSING_WORDS, number, shown
+from evalcli.reading.tables import Loaded, Piece, Table, Wanted
+from evalcli.summaries.rows import Array
+
+_WORDS = pa.dictionary(pa.int32(), pa.binary())
+_TOTAL = r"(grand |sub)?totals?|totale|summe|gesamt|итого|合计|合計"
+_SUMMARY = rf"{_TOTAL}|sum|mean|average|avg|overall"  # these may also be labels
+Text = bytes | bytearray
+
+
+class DelimitedTable(Table):
+    unit = "line"
+
+    def __init__(
+        self, name: str, stream: Stream, size: int | None, dialect: Dialect, lines: list[bytes]
+    ) -> None:
+        self.name, self.dialect, self.columns = name, dialect, dialect.columns
+        self._stream, self._size = stream, size
+        self.first_line = len(dialect.preamble.splitlines()) + 1
+        self._lines = lines[self.first_line - 1 :]
+        self.is_empty = not any(map(bytes.strip, self._lines))
+        if dialect.titles:
+            line = self.first_line - 1
+            self.notes = [f"The rows above the header on line {line} of {name} were skipped."]
+
+    @cached_property
+    def _rows(self) -> list[list[str]]:
+        rows = split_rows(self._lines, self.dialect.sep)
+        return [row.cells for row in rows if len(row.cells) == len(self.columns)]
+
+    def head(self, places: Sequence[int]) -> list[list[Any]]:
+        return [[row[place] for row in self._rows] for place in places]
+
+    def evidence(self, wanted: Wanted) -> Iterator[str]:
+        yield from super().evidence(wanted)
+        if self.dialect.sep != ",":
+            yield from (cell for row in self._rows for cell in row)
+
+    def pieces(self, wanted: Wanted, cells: Cells) -> Iterator[Piece]:
+        types: dict[int, Any] = {}
+        for field, place in wanted.items():
+            kind = pa.float64() if field.kind == "number" else _WORDS
+            is_short = kind == _WORDS and all(len(row[place]) == 1 for row in self._rows[:50])
+            if field.kind == "text" or is_short or types.get(place, kind) != kind:
+                kind = pa.binary()
+            types[place] = kind
+        parser = Parser(self.dialect, wanted, types, cells)
+        self._stream.read(len(self.dialect.preamble))
+        for block in blocks(self._stream, self.dialect.openers, len(types), self._size):
+            yield TextPiece(parser, block)
+
+
+@dataclass(frozen=True)
+class Parser:
+    dialect: Dialect
+    wanted: Wanted
+    types: dict[int, Any]
+    cells: Cells
+
+    def parse(self, data: Text, typed: bool = True) -> dict[int, Any]:
+        """The wanted columns, with a row for each blank line too."""
+        types = {str(place): kind if typed else pa.binary() for place, kind in self.types.items()}
+        names = list(map(str, range(len(self.dialect.columns))))
+        table = csv.read_csv(
+            pa.py_buffer(data),
+            csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=names),
+            csv.ParseOptions(
+                delimiter=self.dialect.sep, newlines_in_values=True, ignore_empty_lines=False
+            ),
+            csv.ConvertOptions(
+                column_types=types,
+                include_columns=list(types),
+                null_values=["", *MISSING_WORDS, *self.cells.na],
+                decimal_point=self.cells.decimal or ".",
+            ),
+        )
+        return dict(zip(self.types, map(arrow.whole, table.columns), strict=True))
+
+
+@dataclass(frozen=True)
+class TextPiece:
+    parser: Parser
+    block: Block
+
+    def load(self) -> Loaded:
+        self.block.check()
+        data = self.parser.dialect.normalised(self.block.data)
+        if self.block.is_last:
+            self._refuse_totals(data)
+        loaded = self._load_clean(data) or self._load_untidy(data)
+        self._refuse_repeated_header(data, loaded)
+        return loaded
+
+    def _loaded(self, arrays: dict[int, Any], span: int, lines: Array | None = None) -> Loaded:
+        by_field = {field: arrays[place] for field, place in self.parser.wanted.items()}
+        return Loaded(by_field, len(next(iter(arrays.values()))), span, lines)
+
+    def _load_clean(self, data: Text) -> Loaded | None:
+        """The fast way, which needs plain numbers and no blank rows."""
+        try:
+            arrays = self.parser.parse(data)
+        except pa.ArrowInvalid:
+            return None
+        if all(map(_may_have_blanks, arrays.values())):
+            return None
+        rows = len(next(iter(arrays.values())))
+        if b'"' not in data or count_lines(data) == rows:
+            return self._loaded(arrays, rows)
+        ends, is_row_end = line_ends(data, self.parser.dialect.openers)
+        return self._loaded(arrays, len(ends), _first_lines(is_row_end))
+
+    def _load_untidy(self, data: Text) -> Loaded:
+        dialect = self.parser.dialect
+        ends, is_row_end = line_ends(data, dialect.openers)
+        edges = np.concatenate([[0], ends[is_row_end]])
+        is_content = np.ones(256, bool)
+        # In a single column, "" is how a missing value is told from a blank line.
+        is_content[
+            list(f" \t\r\n\x1a{dialect.sep}".encode() + b'"' * (len(dialect.columns) > 1))
+        ] = 0
+        text = np.frombuffer(data, np.uint8)[: edges[-1]]
+        kept = np.logical_or.reduceat(is_content[text], edges[:-1])
+        if not kept.any():
+            return Loaded({}, 0, len(ends))
+        lines = _first_lines(is_row_end)[kept]
+        if not kept.all():
+            data = text[np.repeat(kept, np.diff(edges))].tobytes()
+            with suppress(pa.ArrowInvalid):
+                return self._loaded(self.parser.parse(data), len(ends), lines)
+        try:
+            arrays = self.parser.parse(data, typed=False)
+        except pa.ArrowInvalid as error:
+            ragged = re.search(r"Row #(\d+): Expected (\d+) columns, got (\d+)", str(error))
+            if not ragged:
+                raise
+            row, expected, found = map(int, ragged.groups())
+            start, stop = edges[np.flatnonzero(kept)[row - 1] :][:2]
+            problem = _ragged(text[start:stop].tobytes(), found, expected)
+            raise Fault(None, int(lines[row - 1]), problem) from None
+        return self._loaded(arrays, len(ends), None if len(lines) == len(ends) else lines)
+
+    def _refuse_repeated_header(self, data: Text, loaded: Loaded) -> None:
+        """Among numbers it fails to parse; among labels it would pass for one more class."""
+        header = self.parser.dialect.preamble.splitlines()[-1:]
+        if not header or header[0].strip(b'" ').lower() in (b"y", b"true", b"0", b"1"):
+            return
+        if all(_may_hold(array, field.name) for field, array in loaded.arrays.items()):
+            line = re.escape(bytes(self.parser.dialect.normalised(header[0] + b"\n")[:-1]))
+            if found := re.search(rb"[\r\n](?:\xef\xbb\xbf)?%b[\r\n]" % line, b"\n" + data):
+                problem = "the header is repeated here. Remove it, or give the files as a glob."
+                raise Fault(None, count_lines(data[: found.start()]), problem)
+
+    def _refuse_totals(self, data: Text) -> None:
+        sep = self.parser.dialect.sep
+        tail = bytes(data[-(1 << 16) :]).rstrip(f' \t\r\n"{sep}'.encode()).splitlines()
+        rows = split_rows(tail[-1:], sep)
+        if not rows or len(rows[0].cells) < 2:
+            return
+        place, word = next((i, cell) for i, cell in enumerate(rows[0].cells) if cell)
+        is_used = place in self.parser.types
+        if re.fullmatch(f"({_TOTAL if is_used else _SUMMARY}):?", word, re.I):
+            column = [row.cells[place : place + 1] for row in split_rows(tail[:-1], sep)]
+            has_words = any(cell.isalpha() for cell in rows[0].cells[place + 1 :])
+            is_total = [word] not in column and not (is_used and has_words)
+        else:
+            is_total = place > 0 and self._sums_the_rest(split_rows(tail, sep))
+        if is_total:
+            problem = f"{shown(tail[-1].decode(errors='replace'))} is a totals row. Remove it."
+            raise Fault(None, count_lines(data[: data.rfind(tail[-1])]), problem)
+
+    def _sums_the_rest(self, rows: Sequence[Any]) -> bool:
+        """A spreadsheet's AutoSum row has no word to tell it by."""
+        places = [place for field, place in self.parser.wanted.items() if field.kind == "number"]
+        if not places or len(rows) < 4 or not all(row.cells[0] for row in rows[:-1]):
+            return False
+        for place in places:
+            cells = ("".join(row.cells[place : place + 1]) for row in rows)
+            *values, last = (number(cell, self.parser.cells.decimal) or 0.0 for cell in cells)
+            if not abs(sum(values) - last) < 1e-6 * abs(last):
+                return False
+        return True
+
+
+def _first_lines(is_row_end: Array) -> Array:
+    return np.concatenate([[0], np.flatnonzero(is_row_end)[:-1] + 1]).astype(np.int32)
+
+
+def _may_have_blanks(array: Any) -> bool:
+    if pa.types.is_floating(array.type):
+        return bool(array.null_count)
+    starts, data = arrow.text_buffers(array.dictionary if array.type == _WORDS else array)
+    return bool((starts[1:] == starts[:-1]).any() or (data[starts[:-1]] <= ord(" ")).any())
+
+
+def _may_hold(array: Any, word: str) -> bool:
+    if pa.types.is_floating(array.type):
+        return False
+    _, data = arrow.text_buffers(array.dictionary if array.type == _WORDS else array)
+    return word.startswith("Unnamed: ") or word.encode() in data.tobytes()
+
+
+def _ragged(row: bytes, found: int, expected: int) -> str:
+    start = f"{shown(row.decode(errors='replace').strip())} has {found} of {expected} fields."
+    if found < expected:
+        return f"{start} Is the row cut off, or a footer? Complete it or remove it."
+    start = start.replace(f"{found} of {expected} fields", f"{found} fields instead of {expected}")
+    return f"{start} Put quotes around values that hold the separator, or name it with --sep."

@@ -1,0 +1,176 @@
+"""The separator and the header of delimited text, from its first lines."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from evalcli.errors import InputError
+from evalcli.options import Options
+from evalcli.reading.blocks import LONGEST_ROW
+from evalcli.reading.spelling import number, tidy
+
+# On a tie the earlier wins: commas and spaces are the likeliest to be part of a value.
+_SEPARATORS = "\t;,| "
+_SEPARATOR_NAMES = {"\\t": "\t", "tab": "\t", "space": " ", "comma": ",", "semicolon": ";"}
+_SNIFFED_LINES = 100
+Known = Callable[[str], bool]  # whether a text is the name of a column that we look for
+
+
+@dataclass(frozen=True)
+class Dialect:
+    sep: str
+    columns: tuple[str, ...]
+    preamble: bytes  # everything before the first data row
+    titles: int = 0  # rows above the header
+    pads_quotes: bool = False  # as in: a, "b"
+
+    @property
+    def openers(self) -> bytes:
+        return (self.sep + "\r\n" + " " * self.pads_quotes).encode()
+
+    def normalised(self, data: bytes | bytearray) -> bytes | bytearray:
+        """Without the spaces that Arrow's parser would take for data. Lines stay where they are."""
+        if self.sep == " ":
+            while b"  " in data:
+                data = data.replace(b"  ", b" ")
+            for end in (b"\n", b"\r"):
+                data = data.replace(end + b" ", end).replace(b" " + end, end)
+            return data.removeprefix(b" ")
+        if self.pads_quotes:
+            return re.sub(rb'(?<![^%b\r\n]) +"' % re.escape(self.sep.encode()), b'"', data)
+        return data
+
+
+class Row(NamedTuple):
+    cells: list[str]
+    start: int  # the lines that it takes up
+    stop: int
+
+    @property
+    def filled(self) -> int:
+        is_after_index = len(self.cells) > 1 and not self.cells[0] and bool(self.cells[1])
+        return sum(map(bool, self.cells)) + is_after_index
+
+
+def split_rows(lines: Sequence[bytes], sep: str) -> list[Row]:
+    """The rows that are not blank."""
+    texts = (line.decode(errors="replace") for line in lines)
+    if sep == " ":
+        texts = (text.strip() + "\n" for text in texts)
+    reader = csv.reader(texts, delimiter=sep, skipinitialspace=True)
+    csv.field_size_limit(max(csv.field_size_limit(), 2 * LONGEST_ROW))
+    rows, start = [], 0
+    for cells in reader:
+        if any(trimmed := [cell.strip() for cell in cells]):
+            rows.append(Row(trimmed, start, reader.line_num))
+        start = reader.line_num
+    return rows
+
+
+def sniff(lines: Sequence[bytes], options: Options, known: Known) -> Dialect | None:
+    """None if there is nothing but blank lines."""
+    start = next((i for i, line in enumerate(lines) if line.strip()), 0)
+    top = lines[: start + _SNIFFED_LINES]
+    readings = [
+        _reading(rows, sep, options.no_header, known)
+        for sep in _candidates(b"".join(top), options)
+        if (rows := split_rows(top, sep))
+    ]
+    if not readings:
+        return None
+    _, sep, rows, at = max(readings, key=lambda reading: reading[0])
+    pads_quotes = sep != " " and any(f'{sep} "'.encode() in line for line in lines)
+    if options.no_header:
+        numbers = tuple(str(i + 1) for i in range(len(rows[0].cells)))
+        return Dialect(sep, numbers, b"", 0, pads_quotes)
+    names = _names(rows[at], rows[at + 1 :], lines, sep)
+    columns = tuple(tidy(name) or f"Unnamed: {place}" for place, name in enumerate(names))
+    return Dialect(sep, columns, b"".join(lines[: rows[at].stop]), at, pads_quotes)
+
+
+def _candidates(text: bytes, options: Options) -> list[str]:
+    if options.sep is not None:
+        sep = _SEPARATOR_NAMES.get(options.sep.lower(), options.sep)
+        if len(sep) != 1 or not sep.isascii() or sep in '"\r\n\0':
+            raise InputError(f"--sep takes one ASCII character or 'tab', not {options.sep!r}.")
+        return [sep]
+    present = [sep for sep in _SEPARATORS if sep.encode() in text]
+    # One that never occurs stands for a table of a single column.
+    absent = [sep for sep in _SEPARATORS[:-1] if sep not in present][:1]
+    taken = (options.label_sep, options.decimal) if options.no_header else ()
+    return [sep for sep in present + absent if sep not in taken] or present
+
+
+def _reading(
+    rows: list[Row], sep: str, no_header: bool, known: Known
+) -> tuple[tuple[float, ...], str, list[Row], int]:
+    """How well this separator explains the rows, and which of them is then the header."""
+    widths = Counter(len(row.cells) for row in reversed(rows))
+    width = widths.most_common(1)[0][0]
+    at = 0 if no_header else _header(rows, width, known)
+    header, body = rows[at].cells, rows[at + 1 :]
+    names = 0 if no_header else _count_known(header, known)
+    fit = sum(len(row.cells) == len(header) for row in body) / len(body) if body else 1
+    # Ordinary words have spaces between them, so spaces must explain every row.
+    splits = len(header) > 1 and fit >= (1 if sep == " " else 0.5)
+    return (names * (fit >= 0.5), names, splits, -at, fit), sep, rows, at
+
+
+def _count_known(cells: Sequence[str], known: Known) -> int:
+    """Up to 3, which is enough to tell a header by."""
+    found: set[str] = set()
+    for cell in cells:
+        if cell[-1:].isalpha() or number(cell) is None:
+            found.update(filter(known, [cell]))
+            if len(found) == 3:
+                break
+    return len(found)
+
+
+def _header(rows: Sequence[Row], width: int, known: Known) -> int:
+    """The first row as wide as the table, unless one near it has more of the names we know."""
+    usual = sorted(row.filled for row in rows)[len(rows) // 2]
+    is_full = (len(row.cells) == width and 2 * row.filled > usual for row in rows)
+    first = next((i for i, full in enumerate(is_full) if full), 0)
+    names = {first: _count_known(rows[first].cells, known)}
+    enough = min(2, width)
+    for i in range(first):
+        if rows[i].filled >= enough:
+            names[i] = _count_known(rows[i].cells, known)
+    if max(names.values()) < enough:
+        for i in range(first + 1, min(first + 30, len(rows))):
+            if any(_is_like_data(row, rows[i + 1 :]) for row in (rows[i - 1], rows[i])):
+                break
+            if (count := _count_known(rows[i].cells, known)) >= enough:
+                names[i] = count
+                break
+    return max(names, key=names.__getitem__)
+
+
+def _is_like_data(row: Row, below: Sequence[Row]) -> bool:
+    """Whether each cell is a number above numbers, or a word that its column has again."""
+    body = [other.cells for other in below if len(other.cells) == len(row.cells)]
+    return bool(body) and all(
+        cell in column or (number(cell, ",") or number(cell)) is not None
+        for cell, column in zip(row.cells, zip(*body, strict=True), strict=True)
+    )
+
+
+def _names(header: Row, body: Sequence[Row], lines: Sequence[bytes], sep: str) -> list[str]:
+    """The header's cells, lined up with rows that have one cell more or fewer."""
+    names = header.cells
+    extra = {len(row.cells) - len(names) for row in body[:10]}
+    if extra == {-1} and names[0] == "#":  # numpy.savetxt
+        return names[1:]
+    if extra == {-1} and not names[-1]:
+        return names[:-1]
+    if extra == {1} and not any(row.cells[-1] for row in body):
+        return [*names, ""]
+    # R's write.table leaves row names unnamed. Unquoted decimal commas must not pass for that.
+    is_keyed = len({row.cells[0] for row in body}) == len(body)
+    if extra == {1} and is_keyed and (sep != "," or lines[body[0].start].startswith(b'"')):
+        return ["", *names]
+    return names

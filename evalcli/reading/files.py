@@ -1,0 +1,184 @@
+"""Finding the files that a path, folder, glob or URL stands for, and opening them as bytes."""
+
+import glob
+import io
+import os
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from typing import Any
+
+import pyarrow as pa
+
+from evalcli.errors import InputError
+
+_URL = re.compile(r"([a-z][a-z0-9+.:-]+://)(?:([^?]*)@)?([^?#]*)(.*)", re.I | re.S)
+_ARROW_SCHEMES = ("s3://", "gs://", "gcs://", "hdfs://", "abfs://", "abfss://", "file://")
+_COMPRESSIONS = {
+    "gzip": rb"\x1f\x8b",
+    "zstd": rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18",
+    "bz2": rb"BZh[1-9](1AY&SY|\x17rE8P)",
+}
+
+
+@dataclass(frozen=True)
+class File:
+    name: str  # for messages and reports: without a URL's credentials
+    path: str
+    size: int | None = None  # None for a pipe
+    filesystem: Any = None  # None for this machine's
+    secrets: tuple[str, ...] = ()
+
+    def open(self) -> Any:
+        if self.filesystem is not None:
+            return self.filesystem.open_input_stream(self.path, compression=None)
+        if self.path != "-":
+            return open(self.path, "rb")
+        if sys.stdin is None or sys.stdin.isatty():
+            raise InputError("'-' reads standard input, but nothing is piped in. Name a file.")
+        return sys.stdin.buffer
+
+    def open_seekable(self) -> Any:
+        if self.filesystem is None:
+            return pa.OSFile(os.fsencode(self.path))
+        return self.filesystem.open_input_file(self.path)
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """Report a failure to read or decode as bad input."""
+        # Each remote filesystem has exceptions of its own.
+        local = (OSError, EOFError, UnicodeError, pa.ArrowException)
+        try:
+            yield
+        except (InputError, MemoryError):
+            raise
+        except Exception as error:
+            if not (isinstance(error, local) or _URL.match(self.name)):
+                raise
+            cause = getattr(error, "strerror", None) or str(error) or type(error).__name__
+            if isinstance(error, FileNotFoundError):
+                cause = "there is no such file"
+            for secret in self.secrets:
+                cause = cause.replace(secret, "…")
+            cause = "".join(filter(str.isprintable, cause.partition("\n")[0][:300]))
+            raise InputError(f"Cannot read {self.name}: {cause.rstrip('.')}.") from None
+
+
+def is_path(data: object) -> bool:
+    return isinstance(data, str | os.PathLike)
+
+
+def public_name(path: str) -> str:
+    if url := _URL.fullmatch(path):
+        return url[1] + url[3]
+    return "stdin" if path == "-" else path
+
+
+def exists(path: str) -> bool:
+    return path == "-" or bool(_URL.match(path)) or os.path.exists(path) or bool(glob.glob(path))
+
+
+def find_files(path: str) -> list[File]:
+    """The shards, in the order of their names."""
+    if path == "-":
+        return [File(public_name(path), path)]
+    if "\0" in path:
+        raise InputError("A path cannot hold a NUL character. Is this the data itself?")
+    files = _remote_files(path) if _URL.fullmatch(path) else _local_files(os.path.expanduser(path))
+    if not files:
+        raise InputError(f"No data files were found at {public_name(path)}.")
+    return sorted(files, key=lambda file: file.path)
+
+
+def _is_data(relative: str) -> bool:
+    """Spark and Hadoop leave _SUCCESS and .crc files beside their shards."""
+    return not any(step.startswith(("_", ".")) for step in re.split(r"[/\\]", relative))
+
+
+def _local_files(path: str) -> list[File]:
+    paths = [path]
+    if not os.path.exists(path) and glob.has_magic(path):
+        paths = [p for p in glob.glob(path, recursive=True) if _is_data(os.path.basename(p))]
+    found: dict[str, None] = {}
+    for match in paths:
+        if os.path.isdir(match):
+            inside = filter(_is_data, glob.glob("**", root_dir=match, recursive=True))
+            shards = (os.path.join(match, name) for name in inside)
+            found.update(dict.fromkeys(shard for shard in shards if not os.path.isdir(shard)))
+        else:
+            found[match] = None
+    return [File(p, p, os.path.getsize(p) if os.path.isfile(p) else None) for p in found]
+
+
+def _remote_files(url: str) -> list[File]:
+    from urllib.parse import unquote
+
+    from pyarrow import fs
+
+    scheme, login, place, query = _URL.findall(url)[0]
+    words = [word for word in re.split(r"[:?&=#]", f"{login}?{query}") if len(word) > 3]
+    secrets = (login, query, *sorted({*words, *map(unquote, words)}, key=len, reverse=True))
+    secrets = tuple(filter(None, secrets))
+    with File(scheme + place, url, secrets=secrets).reading():
+        if scheme.lower() in _ARROW_SCHEMES:
+            filesystem, path = fs.FileSystem.from_uri(url)
+        else:
+            from fsspec.core import url_to_fs
+
+            handler, path = url_to_fs(url)
+            filesystem = fs.PyFileSystem(fs.FSSpecHandler(handler))
+        is_glob = glob.has_magic(place)
+        if not is_glob and (info := filesystem.get_file_info(path)).type != fs.FileType.Directory:
+            return [File(scheme + place, path, info.size, filesystem, secrets)]
+        root = re.split(r"[*\[]", path)[0].rpartition("/")[0] if is_glob else path.rstrip("/")
+        base = re.split(r"[*\[]", place)[0].rpartition("/")[0] if is_glob else place.rstrip("/")
+        return [
+            File(scheme + base + info.path[len(root) :], info.path, info.size, filesystem, secrets)
+            for info in filesystem.get_file_info(fs.FileSelector(root, recursive=True))
+            if info.is_file and _is_data(info.path[len(root) :])
+            if all(map(fnmatchcase, info.path.split("/"), path.rstrip("/").split("/")))
+        ]
+
+
+class Stream(io.RawIOBase):
+    """Bytes that can be looked at before they are read, as those of a pipe cannot."""
+
+    def __init__(self, source: Any) -> None:
+        self._source = source
+        self._ahead = b""
+        self.consumed = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def peek(self, size: int) -> bytes:
+        """The next bytes: as many as that, unless the stream ends."""
+        while len(self._ahead) < size and (more := self._source.read(size - len(self._ahead))):
+            self._ahead += more
+        return self._ahead[:size]
+
+    def readinto(self, buffer: Any) -> int:
+        """Fill the buffer, unless the stream ends, so that blocks do not depend on timing."""
+        with memoryview(buffer) as view:
+            filled = min(len(view), len(self._ahead))
+            view[:filled], self._ahead = self._ahead[:filled], self._ahead[filled:]
+            while filled < len(view) and (more := self._source.readinto(view[filled:])):
+                filled += more
+        self.consumed += filled
+        return filled
+
+    def close(self) -> None:
+        if self._source is not getattr(sys.stdin, "buffer", None):
+            self._source.close()
+        super().close()
+
+
+def decompressed(stream: Stream) -> Stream:
+    """By the first bytes, since a pipe has no extension and a file's may be wrong."""
+    for codec, signature in _COMPRESSIONS.items():
+        if re.match(signature, stream.peek(16)):
+            return Stream(pa.CompressedInputStream(pa.PythonFile(stream, "r"), codec))
+    return stream

@@ -1,0 +1,116 @@
+"""JSON Lines: an object on each line, parsed by Arrow a block at a time."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.json
+
+from evalcli.errors import InputError
+from evalcli.reading.batches import Fault, Field
+from evalcli.reading.blocks import Block, blocks, count_lines
+from evalcli.reading.cells import Cells
+from evalcli.reading.files import Stream
+from evalcli.reading.spelling import shown
+from evalcli.reading.tables import Loaded, Piece, Table, Wanted
+
+
+class JsonTable(Table):
+    unit = "line"
+
+    def __init__(self, name: str, stream: Stream, size: int | None, lines: list[bytes]) -> None:
+        self.name, self._stream, self._size = name, stream, size
+        try:
+            self._records = list(_records(lines).values())
+        except Fault as fault:
+            raise InputError(f"{name}, line {fault.row + 1}: {fault.problem}") from None
+        self.columns = list({key: None for record in self._records for key in record})
+
+    def head(self, places: Sequence[int]) -> list[list[Any]]:
+        return [[record.get(self.columns[place]) for record in self._records] for place in places]
+
+    def pieces(self, wanted: Wanted, cells: Cells) -> Iterator[Piece]:
+        keys = {field: self.columns[place] for field, place in wanted.items()}
+        types = {
+            key: _type_of([record.get(key) for record in self._records], field)
+            for field, key in {f._replace(item=f.item and 0): k for f, k in keys.items()}.items()
+        }
+        for block in blocks(self._stream, b"", len(types), self._size):
+            yield JsonPiece(keys, types, block)
+
+
+def _type_of(values: Sequence[Any], field: Field) -> Any:
+    """What the first rows suggest. A block that does not fit is read the slow way."""
+    kinds = {type(value) for value in values}
+    if list in kinds:
+        items = [item for value in values[:20] if isinstance(value, list) for item in value]
+        return pa.list_(_type_of(items, field))
+    if str in kinds or bool in kinds:
+        return pa.string() if str in kinds else pa.bool_()
+    return pa.float64() if float in kinds or field.kind == "number" else pa.int64()
+
+
+@dataclass(frozen=True)
+class JsonPiece:
+    keys: Mapping[Field, str]
+    types: Mapping[str, Any]
+    block: Block
+
+    def load(self) -> Loaded:
+        self.block.check()
+        data = self.block.data
+        span = count_lines(data)
+        # Arrow's parser can crash on a block that starts with anything but an object.
+        with suppress(pa.ArrowException, UnicodeError):
+            if data.startswith(b"{") and (table := self._parse(data)).num_rows == span:
+                table.validate(full=True)
+                return Loaded({field: table[key] for field, key in self.keys.items()}, span, span)
+        records = _records(data.splitlines(), parse_int=str, parse_float=str)
+        arrays = {key: _texts(records, key) for key in self.types}
+        by_field = {field: arrays[key] for field, key in self.keys.items()}
+        return Loaded(by_field, len(records), span, np.array(list(records), np.int32))
+
+    def _parse(self, data: bytearray) -> Any:
+        return pyarrow.json.read_json(
+            pa.BufferReader(data),
+            pyarrow.json.ReadOptions(use_threads=False, block_size=len(data) + 1),
+            pyarrow.json.ParseOptions(
+                explicit_schema=pa.schema(self.types), unexpected_field_behavior="ignore"
+            ),
+        )
+
+
+def _records(lines: Sequence[bytes | bytearray], **hooks: Any) -> dict[int, dict[str, Any]]:
+    """The object on each line that is not blank."""
+    decode = json.JSONDecoder(strict=False, **hooks).decode
+    records = {}
+    for number, line in enumerate(lines):
+        if text := line.decode(errors="surrogateescape").lstrip("\ufeff").strip():
+            with suppress(ValueError, RecursionError):
+                records[number] = decode(text)
+            if not isinstance(records.get(number), dict):
+                problem = "is not a whole JSON object. JSON Lines has one on each line."
+                raise Fault(None, number, f"{shown(text)} {problem}")
+    return records
+
+
+def _texts(records: Mapping[int, Mapping[str, Any]], key: str) -> Any:
+    """A column of values of mixed types, as the bytes that a CSV file would hold."""
+
+    def encoded(value: Any) -> bytes | None:
+        return (
+            None if value is None or value != value else str(value).encode(errors="surrogatepass")
+        )
+
+    values = [record.get(key) for record in records.values()]
+    for line, value in zip(records, values, strict=True):
+        if isinstance(value, dict):
+            raise Fault(None, line, f"{shown(key)} holds an object, not a value or a list.")
+    if not any(isinstance(value, list) for value in values):
+        return pa.array(map(encoded, values), pa.binary())
+    lists = (v if isinstance(v, list | None) else [v] for v in values)
+    return pa.array([v and list(map(encoded, v)) for v in lists], pa.list_(pa.binary()))

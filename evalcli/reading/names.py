@@ -1,0 +1,113 @@
+"""What the tools that write predictions call their columns."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from itertools import takewhile
+
+from evalcli.options import Options
+
+
+def key(name: str) -> str:
+    """A name without its case, spaces and punctuation."""
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+def _keys(names: str) -> frozenset[str]:
+    return frozenset(map(key, names.split()))
+
+
+TRUTH = _keys(
+    "y_true y_test y true truth ground_truth true_label label labels target actual obs observed "
+    "gold gold_label true_class actual_label actual_class true_value actual_value y_actual"
+)
+PRED = _keys(
+    "y_pred y_hat pred preds prediction predictions predicted predict pred_label predicted_label "
+    "prediction_label .pred_class predicted_class predicted_value y_predicted"
+)
+SCORE = _keys(
+    "y_score score scores y_prob y_proba y_pred_proba y_pred_prob prob probs proba probability "
+    "probabilities pred_prob pred_proba predicted_probability prediction_score confidence"
+)
+# The confidence in the predicted class: always so beside this label column (PyCaret), or often.
+PYCARET_SCORE, PYCARET_LABEL, CONFIDENCE = (
+    key("prediction_score"),
+    key("prediction_label"),
+    "confidence",
+)
+OLD_PYCARET = ("Label", "Score")
+
+_SCORE_WORD = (
+    r"(?:probabilit(?:y|ies)|probas?|probs?|predict(?:ions?|ed)?|preds?|scores?|logits?"
+    r"|confidence|conf|p)"
+)
+_AFFIX = rf"(?:y[_. ]?)?{_SCORE_WORD}(?:[_. ]{_SCORE_WORD})*"
+_PREFIXED = re.compile(
+    rf"(?P<affix>\.?(?i:{_AFFIX}(?:[_. ](?:class|of))?)"
+    r"(?: ?[_.:=(\[-] ?| |(?=\d)|(?<=[a-z])(?=[A-Z])))"
+    r"(?P<label>.+?)(?P<end>[)\]]?)"
+)
+_SUFFIXED = re.compile(rf"(?:class[_ ]?(?=\d))?(?P<label>.+?)(?P<affix>[_. -]{_AFFIX})", re.I)
+_ID = re.compile(r"(?i:(?:.*[\W_])?id)|.*[a-z0-9](?:Id|ID)")
+
+
+def is_id(name: str) -> bool:
+    return bool(_ID.fullmatch(name))
+
+
+def is_unnamed(name: str) -> bool:
+    """An index that pandas or R wrote."""
+    return name.startswith(("Unnamed: ", "__index_level_"))
+
+
+def has_role(name: str) -> bool:
+    folded = key(name)
+    return folded in TRUTH or folded in PRED or folded in SCORE
+
+
+def class_in(name: str) -> tuple[str, str] | None:
+    """The probability-like affix and the class of a name such as prob_cat or cat_score."""
+    if len(name) > 300 or has_role(name):
+        return None
+    if found := _PREFIXED.fullmatch(name):
+        is_bracketed = found["affix"].rstrip().endswith(("(", "["))
+        return key(found["affix"]), found["label"] + ("" if is_bracketed else found["end"])
+    found = _SUFFIXED.fullmatch(name)
+    return ("_" + key(found["affix"]), found["label"]) if found else None
+
+
+def without_shared_words(names: Sequence[str]) -> list[str]:
+    """true_cat and true_dog become cat and dog."""
+    start, end = _shared_start(names), _shared_start([name[::-1] for name in names])
+    short = [name[start : len(name) - end] for name in names]
+    return short if all(short) and len(names) > 1 else list(names)
+
+
+def _shared_start(names: Sequence[str]) -> int:
+    """The length of the whole words that all the names start with."""
+    shared = takewhile(lambda pair: pair[0] == pair[1], zip(min(names), max(names), strict=False))
+    return max((i + 1 for i, (letter, _) in enumerate(shared) if not letter.isalnum()), default=0)
+
+
+def recogniser(options: Options) -> Callable[[str], bool]:
+    """A test for the names that mark a row as the header."""
+    given = [*options.truth, *options.pred, *options.score]
+    given += filter(None, [options.id, options.weight, options.count, options.group])
+    keys = set(map(key, given)) - {""}
+    return lambda name: (
+        len(name) < 300
+        and (key(name) in keys or has_role(name) or is_id(name) or class_in(name) is not None)
+    )
+
+
+class ColumnIndex:
+    def __init__(self, columns: Sequence[str]) -> None:
+        self._exact, self._loose = defaultdict(list), defaultdict(list)
+        for place, name in enumerate(columns):
+            self._exact[name].append(place)
+            self._loose[key(name) or name].append(place)
+
+    def matching(self, name: str) -> list[int]:
+        """The places of the columns with this very name, else with one like it."""
+        return self._exact.get(name) or self._loose.get(key(name), [])

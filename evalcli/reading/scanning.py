@@ -1,0 +1,115 @@
+"""The first pass: pieces are read side by side into batches of a good size."""
+
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from evalcli.errors import InputError
+from evalcli.execution.threads import in_order
+from evalcli.reading.batches import Batch, Fault, Field, joined
+from evalcli.reading.sources import Job
+from evalcli.reading.spelling import shown
+from evalcli.summaries.rows import Array
+
+FEWEST_ROWS, MOST_ROWS = 100_000, 250_000  # in a part
+_FEWEST_CELLS = 2_000_000  # a wide part needs fewer rows
+Prepare = Callable[[Batch], Batch]
+
+
+class Extent(NamedTuple):
+    """Where a piece lies in its file."""
+
+    name: str
+    unit: str
+    first_line: int | None  # None: it follows the piece before
+    rows: int = 0
+    span: int = 0
+    lines: Array | None = None
+
+
+@dataclass
+class Atlas:
+    """Finds the shard and the line of one input's data rows."""
+
+    starts: list[int] = field(default_factory=list)
+    extents: list[Extent] = field(default_factory=list)
+
+    def add(self, extent: Extent) -> int:
+        """Returns the number of data rows before this piece."""
+        if extent.first_line is None:
+            last = self.extents[-1]
+            extent = extent._replace(first_line=(last.first_line or 0) + last.span)
+        self.starts.append(self.starts[-1] + self.extents[-1].rows if self.starts else 0)
+        self.extents.append(extent)
+        return self.starts[-1]
+
+    def place(self, row: int, field: Field | None = None) -> str:
+        piece = bisect_right(self.starts, row) - 1
+        extent, within = self.extents[piece], row - self.starts[piece]
+        line = (extent.first_line or 0) + (within if extent.lines is None else extent.lines[within])
+        column = f", column {shown(field.title)}" if field else ""
+        return f"{extent.name}, {extent.unit} {line}{column}"
+
+    def error(self, fault: Fault) -> InputError:
+        return InputError(f"{self.place(fault.row, fault.field)}: {fault.problem}")
+
+
+def read_job(job: Job, file: int, prepare: Prepare) -> tuple[Extent, list[Batch] | Fault]:
+    """A piece's batches, with rows counted from its start. This can run anywhere."""
+    extent = Extent(job.file.name, job.unit, job.first_line)
+    with job.file.reading(), np.errstate(invalid="ignore"):
+        try:
+            loaded = job.piece.load()
+            extent = extent._replace(rows=loaded.rows, span=loaded.span, lines=loaded.lines)
+            if not loaded.rows:
+                return extent, []
+            batch = Batch(job.cells.columns(loaded.arrays), {file: range(loaded.rows)})
+            return extent, prepare(batch).split(MOST_ROWS)
+        except Fault as fault:
+            return extent, fault
+
+
+def shifted(batch: Batch, start: int) -> Batch:
+    """The batch of a piece that has that many data rows before it."""
+    ((file, rows),) = batch.origins.items()
+    moved = (
+        range(rows.start + start, rows.stop + start) if isinstance(rows, range) else rows + start
+    )
+    return replace(batch, origins={file: moved})
+
+
+def scan(jobs: Iterable[Job], file: int, prepare: Prepare, atlas: Atlas) -> Iterator[Batch]:
+    for extent, found in in_order(partial(read_job, file=file, prepare=prepare), jobs):
+        start = atlas.add(extent)
+        if isinstance(found, Fault):
+            raise atlas.error(Fault(found.field, start + found.row, found.problem))
+        for batch in found:
+            yield shifted(batch, start)
+
+
+def coalesced(batches: Iterable[Batch], compact: bool) -> Iterator[Batch]:
+    """Small batches joined. Those of labels only are folded, so memory stays constant."""
+    waiting: list[Batch] = []
+    rows, enough = 0, FEWEST_ROWS
+    for batch in batches:
+        waiting.append(batch)
+        rows += len(batch)
+        if compact and all(held.is_all_words for held in (waiting[0], batch)):
+            if rows >= enough or len(waiting) > 64:
+                waiting = [_folded(waiting, compact)]
+                rows = len(waiting[0])
+                enough = max(FEWEST_ROWS, 2 * rows)
+        elif rows >= FEWEST_ROWS or rows * len(batch.columns) >= _FEWEST_CELLS:
+            yield from _folded(waiting, compact).split(2 * MOST_ROWS)
+            waiting, rows = [], 0
+    if waiting:
+        yield from _folded(waiting, compact).split(MOST_ROWS)
+
+
+def _folded(batches: list[Batch], compact: bool) -> Batch:
+    batch = joined(batches)
+    return batch.compacted() if compact and len(batches) > 1 and batch.is_all_words else batch

@@ -1,0 +1,200 @@
+"""One input: a frame, or shards of any format whose columns are matched by name."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from io import BytesIO
+from typing import Any
+
+from evalcli.errors import InputError, listing, suggestion
+from evalcli.options import Options
+from evalcli.reading import names
+from evalcli.reading.batches import Field
+from evalcli.reading.blocks import head_lines
+from evalcli.reading.cells import Cells, word_of
+from evalcli.reading.delimited import DelimitedTable
+from evalcli.reading.dialect import Dialect, sniff
+from evalcli.reading.encoding import as_utf8
+from evalcli.reading.files import File, Stream, decompressed, find_files, is_path, public_name
+from evalcli.reading.spelling import decimal_mark, shown
+from evalcli.reading.tables import HEAD_ROWS, Piece, Table
+
+_SPREADSHEETS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_UNREADABLE = {
+    b"\xfd7zXZ": "compressed with xz",
+    b"ARROW1": "an Arrow file",
+    b"\x93NUMPY": "a NumPy file",
+    b"\x80\x04\x95": "a pickle",
+    b"\x80\x05\x95": "a pickle",
+    b"%PDF": "a PDF",
+    b"\x89PNG": "a picture",
+    b"SQLite format": "a database",
+}
+
+
+@dataclass(frozen=True)
+class Job:
+    """A piece, and all that is needed to read it anywhere and to name its rows."""
+
+    piece: Piece
+    cells: Cells
+    file: File
+    unit: str
+    first_line: int | None  # None if it goes on from the piece before
+
+
+class Source:
+    def __init__(self, data: Any, options: Options, number: int, role: str = "data") -> None:
+        self.number, self._options = number, options
+        self.notes: list[str] = []
+        self._known = names.recogniser(options)
+        self._stream: Stream | None = None
+        self._dialect: Dialect | None = None
+        self.bytes_read = 0
+        if options.decimal not in (None, ".", ","):
+            raise InputError(f"--decimal is a point or a comma, not {options.decimal!r}.")
+        if is_path(data):
+            path = os.fsdecode(data)
+            self.name, self._files = public_name(path), find_files(path)
+            self._tables = self._open_each()
+        else:
+            from evalcli.reading.frames import FrameTable
+
+            self.name = f"<{role}>"
+            self._files = [File(self.name, "", 0)]
+            self._tables = iter([(self._files[0], FrameTable(data, self.name))])
+        self._first = self._first_with_rows()
+        self.columns = self._first[1].columns
+        self._index = names.ColumnIndex(self.columns)
+        self._heads: dict[str, list[Any]] = {}
+
+    @property
+    def size(self) -> int | None:
+        sizes = [file.size for file in self._files]
+        return None if None in sizes else sum(filter(None, sizes))
+
+    def close(self) -> None:
+        if self._stream is not None:
+            self._stream.close()
+
+    def find(self, name: str) -> str | None:
+        """The column that a name means."""
+        found = self._index.matching(name)
+        if len(found) > 1:
+            raise InputError(
+                f"{self.name} has {len(found)} columns called {shown(name)}. Rename all but one."
+            )
+        return self.columns[found[0]] if found else None
+
+    def no_column(self, name: str, option: str) -> InputError:
+        return InputError(
+            f"{option}: {self.name} has no column {shown(name)}.{suggestion(name, self.columns)} "
+            f"{self.described()}"
+        )
+
+    def described(self) -> str:
+        return f"Its columns are {listing(map(shown, self.columns), 20)}."
+
+    def heads(self, columns: Sequence[str]) -> list[list[Any]]:
+        """The first values of each column."""
+        if new := [name for name in dict.fromkeys(columns) if name not in self._heads]:
+            places = [self._index.matching(name)[0] for name in new]
+            self._heads.update(zip(new, self._first[1].head(places), strict=True))
+        return [self._heads[name] for name in columns]
+
+    def words(self, column: str) -> list[str]:
+        """The first cells of a column as text, without those that are missing."""
+        words = map(word_of, self.heads([column])[0])
+        return [word for word in words if word and word not in self._options.na]
+
+    def jobs(self, fields: Sequence[Field], has_label_sets: bool) -> Iterator[Job]:
+        """Every piece of every shard. A source can be read only once."""
+        shard: tuple[File, Table] | None = self._first
+        cells, layout, done = Cells(), None, 0
+        while shard:
+            file, table = shard
+            with file.reading():
+                wanted = self._places(table, fields)
+                # Shards with the same header are taken to be written in the same way.
+                if layout is None or getattr(table, "dialect", None) is not layout:
+                    mark = self._options.decimal or decimal_mark(table.evidence(wanted))
+                    cells = Cells(mark, self._options.na, has_label_sets)
+                    layout = getattr(table, "dialect", None)
+                first_line: int | None = table.first_line
+                for piece in table.pieces(wanted, cells):
+                    streamed = self._stream.consumed if self._stream else 0
+                    self.bytes_read = done + max(streamed, int(table.share_read * (file.size or 0)))
+                    yield Job(piece, cells, file, table.unit, first_line)
+                    first_line = None
+            done += file.size or 0
+            shard = next(self._tables, None)
+
+    def _places(self, table: Table, fields: Sequence[Field]) -> dict[Field, int]:
+        index = self._index if table.columns == self.columns else names.ColumnIndex(table.columns)
+        places = {field: index.matching(field.name) for field in fields}
+        for field, found in places.items():
+            if len(found) != 1:
+                raise InputError(
+                    f"{table.name} has {len(found) or 'no'} columns called {shown(field.name)}; "
+                    f"one is needed. Its columns are {listing(map(shown, table.columns), 20)}."
+                )
+        return {field: found[0] for field, found in places.items()}
+
+    def _first_with_rows(self) -> tuple[File, Table]:
+        """What is inferred from the first rows needs a shard that has some."""
+        for file, table in self._tables:
+            is_only = len(self._files) == 1
+            if table.columns and (is_only or not table.is_empty):
+                return file, table
+        raise InputError(f"{self.name} is empty: it has no rows to evaluate.")
+
+    def _open_each(self) -> Iterator[tuple[File, Table]]:
+        for file in self._files:
+            with file.reading():
+                self._stream = Stream(file.open())
+                table = self._open(file, self._stream)
+            if table is not None:
+                self.notes += table.notes
+                yield file, table
+            self.close()
+
+    def _open(self, file: File, raw: Stream) -> Table | None:
+        """The format is told by the first bytes, since a pipe has no extension."""
+        stream = decompressed(raw)
+        signature = stream.peek(16)
+        for start, what in _UNREADABLE.items():
+            if signature.startswith(start):
+                raise InputError(f"{file.name} is {what}. Give CSV, Parquet, JSON Lines or xlsx.")
+        if signature.startswith(b"PAR1") and not signature.isalnum():
+            from evalcli.reading.parquet import ParquetTable
+
+            is_seekable = stream is raw and file.size is not None
+            return ParquetTable(file, None if is_seekable else stream.readall())
+        if signature.startswith(_SPREADSHEETS):
+            from evalcli.reading.spreadsheets import sheet_as_text
+
+            text, notes = sheet_as_text(
+                stream.readall(), file.name, self._options.sheet, self._known
+            )
+            self.notes += notes
+            return self._delimited(file, Stream(BytesIO(text)), replace(self._options, sep="\t"))
+        stream, notes = as_utf8(stream, file.name, self._options.encoding)
+        self.notes += notes
+        if stream.peek(4096).lstrip(b"[ \t\r\n").startswith(b"{") and not self._options.sep:
+            from evalcli.reading.json_lines import JsonTable
+
+            return JsonTable(file.name, stream, file.size, head_lines(stream, file.name, HEAD_ROWS))
+        return self._delimited(file, stream, self._options)
+
+    def _delimited(self, file: File, stream: Stream, options: Options) -> Table | None:
+        last = self._dialect
+        if last and stream.peek(len(last.preamble)) == last.preamble:  # sniffing each shard is slow
+            lines = stream.peek(len(last.preamble) + 512).splitlines(keepends=True)
+            return DelimitedTable(file.name, stream, file.size, last, lines)
+        lines = head_lines(stream, file.name, HEAD_ROWS)
+        if (dialect := sniff(lines, options, self._known)) is None:
+            return None
+        table = DelimitedTable(file.name, stream, file.size, dialect, lines)
+        if not table.is_empty and dialect.preamble.endswith(b"\n"):
+            self._dialect = dialect
+        return table

@@ -1,0 +1,112 @@
+"""What is known of all rows together, gathered without bringing any of them to the caller."""
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from evalcli.errors import InputError
+from evalcli.execution.parts import Parts, T, U
+from evalcli.execution.threads import LocalParts, in_order
+from evalcli.reading.batches import Batch, Coded, Field, joined
+from evalcli.reading.scanning import Atlas
+
+
+@dataclass
+class Survey:
+    sizes: list[int] = field(default_factory=list)  # of each part
+    rows: float = 0
+    dropped: float = 0
+    words: dict[Field, set[str]] = field(default_factory=dict)
+    ranges: dict[Field, tuple[float, float]] = field(default_factory=dict)
+    doubles: set[Field] = field(default_factory=set)  # not stored as float32
+    exponents: set[int] = field(default_factory=set)
+    has_counts: bool = False
+
+    @staticmethod
+    def of(batch: Batch) -> "Survey":
+        rows = len(batch) if batch.count is None else batch.count.sum()
+        survey = Survey([len(batch)], rows, batch.dropped)
+        if not len(batch):
+            return survey
+        survey.exponents, survey.has_counts = {batch.exponent}, batch.count is not None
+        for key, column in batch.columns.items():
+            if isinstance(column, Coded):
+                survey.words[key] = set(column.words)
+            elif isinstance(column, np.ndarray):
+                survey.ranges[key] = float(column.min()), float(column.max())
+                if column.dtype != np.float32:
+                    survey.doubles.add(key)
+        return survey
+
+    def add(self, other: "Survey") -> None:
+        self.sizes += other.sizes
+        self.rows += other.rows
+        self.dropped += other.dropped
+        for key, words in other.words.items():
+            self.words.setdefault(key, set()).update(words)
+        for key, (low, high) in other.ranges.items():
+            known = self.ranges.get(key, (low, high))
+            self.ranges[key] = min(low, known[0]), max(high, known[1])
+        self.doubles |= other.doubles
+        self.exponents |= other.exponents
+        self.has_counts |= other.has_counts
+
+
+class SpentParts(LocalParts[T]):
+    """Parts that let go of each piece as it is mapped, so that the rows are not held twice."""
+
+    def map(self, work: Callable[..., U], *each: Sequence[Any]) -> "SpentParts[U]":
+        pieces, self.pieces = self.pieces[::-1], []
+        run = in_order if len(pieces) > 1 else map
+        return SpentParts(run(work, (pieces.pop() for _ in range(len(pieces))), *each))
+
+
+class Scan:
+    """The batches of a run and their survey, which is kept true as they are changed."""
+
+    def __init__(self, parts: Parts[Batch], atlases: Sequence[Atlas], name: str) -> None:
+        self.parts, self.atlases, self._name = parts, atlases, name
+        self._take_stock()
+
+    def apply(self, work: Callable[[Batch], Batch]) -> None:
+        self.parts = self.parts.map(work)
+        self._take_stock()
+
+    def _take_stock(self) -> None:
+        self.survey = Survey()
+        for survey in self.parts.gather(Survey.of):
+            self.survey.add(survey)
+        if not self.survey.rows:
+            why = " that are complete" if self.survey.dropped else ""
+            if not why and any(extent.rows for atlas in self.atlases for extent in atlas.extents):
+                why = " with a weight or count above 0"
+            raise InputError(f"{self._name} has no rows{why}, so there is nothing to evaluate.")
+        if not all(self.survey.sizes):  # join each empty part to a neighbour
+            targets = np.maximum(np.cumsum(np.array(self.survey.sizes) > 0) - 1, 0).tolist()
+            count = targets[-1] + 1
+            addressed = self.parts.map(partial(_shares, count=count), targets)
+            self.parts = addressed.exchange(list, _joined_shares, count)
+            self.survey.sizes = [size for size in self.survey.sizes if size]
+
+    def locate(self, field: Field, words: Collection[str]) -> tuple[str, str]:
+        """The place where a column first has one of these words, and that word."""
+        found = self.parts.gather(partial(_first_row, field=field, words=frozenset(words)))
+        row, word = min(filter(None, found))
+        return self.atlases[field.file].place(row, field), word
+
+
+def _shares(batch: Batch, target: int, count: int) -> list[Batch | None]:
+    return [batch if i == target else None for i in range(count)]
+
+
+def _joined_shares(shares: Iterable[Batch | None]) -> Batch:
+    return joined([share for share in shares if share is not None])
+
+
+def _first_row(batch: Batch, field: Field, words: frozenset[str]) -> tuple[int, str] | None:
+    column = batch.columns[field]
+    found = column.first(words.__contains__) if isinstance(column, Coded) else None
+    return found and (int(batch.origins[field.file][found[0]]), found[1])
