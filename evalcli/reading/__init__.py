@@ -1,6 +1,6 @@
 """Files and frames to typed rows: the only code that knows formats, column names and spellings.
 
-`layout` decides from the first rows which columns to read. `loading` reads them into batches and
+`discovery` decides from the first rows which columns to read. `loading` reads them into batches and
 surveys those. `assembly` settles labels and task from the survey, and encodes the batches as Rows.
 """
 
@@ -14,8 +14,9 @@ from evalcli.execution.parts import Progress
 from evalcli.options import Options
 from evalcli.reading.assembly import assemble
 from evalcli.reading.batches import Fault
+from evalcli.reading.discovery import Opener, lay_out, lay_out_truth
 from evalcli.reading.labels import label_index
-from evalcli.reading.layout import Layout, Opener, lay_out, lay_out_truth
+from evalcli.reading.layout import Layout
 from evalcli.reading.loading import load
 from evalcli.reading.scanning import Atlas
 from evalcli.reading.sources import Source

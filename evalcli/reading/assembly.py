@@ -1,7 +1,7 @@
 """From surveyed batches to the Dataset that the analysis works on."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -20,7 +20,7 @@ from evalcli.reading.layout import Layout
 from evalcli.reading.meanings import settle_kinds
 from evalcli.reading.multilabel import collapse_one_hot, settle_multilabel
 from evalcli.reading.spelling import in_order, plain
-from evalcli.reading.survey import Scan, SpentParts
+from evalcli.reading.survey import Scan, SpentParts, Survey
 from evalcli.summaries.rows import Array, Dataset, Model, Rows, SliceColumn
 
 _MOST_NOTES = 3  # about the files of one input, which may be a thousand
@@ -69,23 +69,9 @@ def assemble(scan: Scan, layout: Layout, options: Options, like: Dataset | None)
     parts: Parts[Rows] = scan.parts.map(encode, ranks)
     if isinstance(parts, SpentParts):
         parts = LocalParts(parts.pieces)
-    ranges = np.array(list(parts.gather(_score_ranges))).reshape(len(parts), -1, 2)
-    models = [
-        Model(
-            model.columns.name,
-            model.pred is not None,
-            (float(ranges[:, i, 0].min()), float(ranges[:, i, 1].max())) if model.score else None,
-            model.confidence is not None,
-            bool(model.score)
-            and not model.is_derived
-            and not survey.doubles & {*model.columns.score},
-        )
-        for i, model in enumerate(scheme.models)
-    ]
+    models = [_model(model, i, parts, survey) for i, model in enumerate(scheme.models)]
     if options.logits and models and not any(model.score_range for model in models):
         raise InputError("--logits needs scores. Name their columns with --score.")
-    if not np.isfinite(ranges).all():
-        raise InputError("The logits are too large to be compared. Rescale them.")
     notes = [note for source in layout.sources for note in source.notes[:_MOST_NOTES]]
     return Dataset(
         scheme.task,
@@ -145,9 +131,21 @@ def _group_ranks(scan: Scan, field: Field | None) -> tuple[int | None, Sequence[
     )
 
 
-def _score_ranges(rows: Rows) -> list[tuple[float, float]]:
-    scores = [model.score for model in rows.models]
-    return [(0, 0) if score is None else (score.min(), score.max()) for score in scores] or [(0, 0)]
+def _model(encoder: ModelEncoder, place: int, parts: Parts[Rows], survey: Survey) -> Model:
+    model = Model(encoder.columns.name, bool(encoder.pred), has_confidence=bool(encoder.confidence))
+    if not encoder.score:
+        return model
+    ranges = [survey.ranges[field] for field in encoder.stored]
+    lows, highs = zip(*ranges or parts.gather(partial(_score_range, model=place)), strict=True)
+    if not np.isfinite([*lows, *highs]).all():
+        raise InputError("The logits are too far apart to be compared. Rescale them.")
+    is_float32 = bool(encoder.stored) and survey.doubles.isdisjoint(encoder.stored)
+    return replace(model, score_range=(min(lows), max(highs)), float32=is_float32)
+
+
+def _score_range(rows: Rows, model: int) -> tuple[float, float]:
+    score = np.asarray(rows.models[model].score)
+    return float(score.min()), float(score.max())
 
 
 def _described(

@@ -17,6 +17,8 @@ from evalcli.summaries.rows import Array
 # label: Coded. number: floats, NaN where missing. text: an Arrow array, for ids and groups.
 # either: Coded, unless the values turn out to be fractions.
 Kind = Literal["label", "number", "either", "text"]
+PART_ROWS = 100_000
+_PART_CELLS = 2_000_000
 
 
 class Field(NamedTuple):
@@ -52,6 +54,8 @@ class Coded:
     def of(codes: Array, words: Sequence[str]) -> Coded:
         """From words that may repeat or go unused."""
         used = np.flatnonzero(np.bincount(codes, minlength=len(words))).tolist()
+        if len(set(words)) == len(used) == len(words):
+            return Coded(codes.astype(code_type(len(words)), copy=False), words)
         index: dict[str, int] = {}
         table = np.zeros(len(words), code_type(len(used)))
         table[used] = [index.setdefault(words[code], len(index)) for code in used]
@@ -64,20 +68,21 @@ class Coded:
             return np.equal(self.codes, int(table[1]))
         return table.take(self.codes)
 
-    def first(self, test: Callable[[str], bool]) -> tuple[int, str] | None:
-        """The first row whose word passes the test, and that word."""
+    def first(self, test: Callable[[str], bool], origins: range | Array) -> tuple[int, str] | None:
+        """The earliest of the file's rows whose word passes the test, and that word."""
         if not any(map(test, self.words)):
             return None
-        row = int(self.lookup(test, bool).argmax())
-        return row, self.words[self.codes[row]]
+        passing = np.flatnonzero(self.lookup(test, bool))
+        row = passing[as_array(origins)[passing].argmin()]
+        return int(origins[row]), self.words[self.codes[row]]
 
-    def numbers(self, field: Field, rows: Sequence[int] | Array, mark: str | None = None) -> Array:
+    def numbers(self, field: Field, origins: range | Array, mark: str | None = None) -> Array:
         values = {
             word: np.nan if not word or is_missing_word(word) else number(word, mark)
             for word in self.words
         }
-        if bad := self.first(lambda word: values[word] is None):
-            raise Fault(field, int(rows[bad[0]]), _not_a_number(bad[1], field, mark))
+        if bad := self.first(lambda word: values[word] is None, origins):
+            raise Fault(field, bad[0], _not_a_number(bad[1], field, mark))
         return self.lookup(values.__getitem__, float)
 
 
@@ -135,8 +140,14 @@ class Batch:
             square=_take(self.square, index),
         )
 
-    def split(self, most: int) -> list[Batch]:
-        """Equal pieces of at most that many rows."""
+    @property
+    def ample(self) -> int:
+        """How many rows make a part that is worth a task. A wide one needs fewer."""
+        return max(min(PART_ROWS, _PART_CELLS // max(len(self.columns), 1)), 1)
+
+    def split(self) -> list[Batch]:
+        """Equal pieces that fit the processor's caches."""
+        most = self.ample * 5 // 2
         if len(self) <= most:
             return [self]
         edges = np.linspace(0, len(self), -(-len(self) // most) + 1).astype(int).tolist()
@@ -159,12 +170,13 @@ class Batch:
         if not len(self):
             return self
         example, inverse = distinct([column.codes for column in self.columns.values()])
-        order = np.argsort(example)
         return replace(
-            self.take(example[order]),
-            count=np.bincount(inverse, self.count).astype(float)[order],
-            mass=None if self.mass is None else np.bincount(inverse, self.mass)[order],
-            square=None if self.square is None else np.bincount(inverse, self.square)[order],
+            self,
+            columns={field: Coded(c.codes[example], c.words) for field, c in self.columns.items()},
+            origins={file: _take(rows, example) for file, rows in self.origins.items()},
+            count=np.bincount(inverse, self.count).astype(float),
+            mass=None if self.mass is None else np.bincount(inverse, self.mass),
+            square=None if self.square is None else np.bincount(inverse, self.square),
         )
 
 

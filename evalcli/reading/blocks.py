@@ -1,19 +1,21 @@
 """Cutting text into blocks of whole rows, which can then be parsed side by side."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from evalcli.errors import InputError
 from evalcli.reading.batches import Fault
-from evalcli.reading.files import Stream
+from evalcli.reading.files import File, Stream
 from evalcli.summaries.rows import Array
 
 BLOCK_BYTES = 4 << 20
 LONGEST_ROW = 16 << 20
 _COLUMNS_PER_BLOCK = 128  # each column costs a few calls a block, so wide tables get larger ones
 _LOOK_BACK = 1 << 12
+_WINDOW = 1 << 17
 _QUOTE, _LF, _CR = b'"\n\r'
 _TOO_LONG = "the row is longer than the limit of 16 MiB. Is a quote left open, or is this no table?"
 
@@ -23,18 +25,74 @@ class Block(NamedTuple):
     is_last: bool
     problem: str | None = None  # what is wrong with the row that would have started it
 
-    def check(self) -> None:
+    def fetch(self) -> bytearray:
         if self.problem:
             raise Fault(None, 0, self.problem)
+        return self.data
 
 
-def blocks(stream: Stream, openers: bytes, columns: int, size: int | None) -> Iterator[Block]:
-    """`openers` are the bytes after which a quote opens a field; none if quotes mean nothing."""
-    usual = BLOCK_BYTES * min(max(columns // _COLUMNS_PER_BLOCK, 1), 8)
+class Span(NamedTuple):
+    """A block that is still in its file, for another machine to read."""
+
+    file: File
+    start: int
+    stop: int
+    openers: bytes
+
+    @property
+    def is_last(self) -> bool:
+        return self.stop == self.file.size
+
+    def fetch(self) -> bytearray:
+        with self.file.open_seekable() as source:
+            data = bytearray(source.read_at(self.stop - self.start, self.start))
+        if self.is_last and not data.endswith(b"\n"):
+            data += b"\n"
+        # Each span starts outside quotes if the one before it ended so.
+        if (end := last_row_end(data + b" ", self.openers)) < len(data):
+            problem = "a quote opens here and does not close soon enough to split the file."
+            raise Fault(None, count_lines(data[:end]), problem)
+        return data
+
+
+@dataclass(frozen=True)
+class TextInput:
+    """UTF-8 to be cut into blocks."""
+
+    file: File
+    stream: Stream
+    by_range: bool = False  # the stream is the file's own bytes, and others are to read them
+
+    def cut(self, skip: int, openers: bytes, columns: int) -> Iterator[Block | Span]:
+        """`openers` are the bytes after which a quote opens a field; none if quotes are plain."""
+        size = BLOCK_BYTES * min(max(columns // _COLUMNS_PER_BLOCK, 1), 8)
+        self.stream.read(skip)
+        if self.by_range:
+            return _spans(self.file, self.stream.consumed, openers, size)
+        return _blocks(self.stream, openers, size, self.file.size)
+
+
+def _spans(file: File, start: int, openers: bytes, size: int) -> Iterator[Span]:
+    """Cuts are chosen from a little text before each, and checked by whoever reads the span."""
+    total = file.size or 0
+    with file.open_seekable() as source:
+        for place in range(start + size, total, size):
+            back = max(place - _WINDOW, start)
+            window = bytearray(source.read_at(place - back, back))
+            ends, is_row_end = line_ends(window.removesuffix(b"\r"), openers)
+            if is_row_end.any():
+                stop = back + int(ends[is_row_end][-1])
+                yield Span(file, start, stop, openers)
+                start = stop
+    if start < total:
+        yield Span(file, start, total, openers)
+
+
+def _blocks(stream: Stream, openers: bytes, usual: int, size: int | None) -> Iterator[Block]:
     wanted = usual if size is None else min(usual, size + 1)
     rest = bytearray()
     while True:
-        data = bytearray(len(rest) + wanted)
+        data = bytearray(max(wanted, 2 * len(rest)))
         data[: len(rest)] = rest
         filled = len(rest) + stream.readinto(memoryview(data)[len(rest) :])
         is_last = filled < len(data)

@@ -140,10 +140,10 @@ def _coded(array: Any, field: Field) -> Coded:
     if not pa.types.is_dictionary(array.type):
         is_hashable = arrow.is_text(array.type) or pa.types.is_boolean(array.type)
         array = (array if is_hashable else _as_text(array, field)).dictionary_encode()
-    values = [*array.dictionary.to_pylist(), None]
+    values = array.dictionary.to_pylist() + [None] * bool(array.null_count)
     indices = array.indices.cast(pa.int32()) if array.null_count else array.indices
     codes = arrow.to_numpy(indices, len(values) - 1)
-    return Coded.of(codes.astype(np.intp), _decoded(values, codes, field))
+    return Coded.of(codes.astype(np.intp, copy=False), _decoded(values, codes, field))
 
 
 def _decoded(values: Sequence[Any], codes: Array, field: Field) -> list[str]:

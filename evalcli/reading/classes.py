@@ -61,7 +61,7 @@ def settle_classes(scan: Scan, layout: Layout, options: Options, like: Dataset |
     owners = [score_classes(model, seen, options) for model in layout.models]
     extra = [label for found in owners for label in found or ()]
     if options.task != "multiclass":
-        extra += absent_partner(seen.union(extra), options.positive)
+        extra += absent_partner([*sorted(words[truth]), *seen, *extra], options.positive)
     classes = match_labels(
         columns,
         options.label_match,

@@ -66,7 +66,9 @@ def _gaps(batch: Batch, field: Field) -> Array | None:
     elif np.isfinite(column).all():
         return None
     else:
-        _refuse(batch, field, np.isinf(column), "is infinite. Correct it or remove the row")
+        _refuse(
+            batch, field, np.isinf(column), "is not a finite number. Correct it, or remove the row"
+        )
         missing = np.isnan(column)
     return missing if missing.any() else None
 

@@ -13,10 +13,9 @@ from pyarrow import csv
 
 from evalcli.reading import arrow
 from evalcli.reading.batches import Fault
-from evalcli.reading.blocks import Block, blocks, count_lines, line_ends
+from evalcli.reading.blocks import Block, Span, TextInput, count_lines, line_ends
 from evalcli.reading.cells import Cells
 from evalcli.reading.dialect import Dialect, split_rows
-from evalcli.reading.files import Stream
 from evalcli.reading.spelling import MISSING_WORDS, number, shown
 from evalcli.reading.tables import Loaded, Piece, Table, Wanted
 from evalcli.summaries.rows import Array
@@ -30,17 +29,15 @@ Text = bytes | bytearray
 class DelimitedTable(Table):
     unit = "line"
 
-    def __init__(
-        self, name: str, stream: Stream, size: int | None, dialect: Dialect, lines: list[bytes]
-    ) -> None:
-        self.name, self.dialect, self.columns = name, dialect, dialect.columns
-        self._stream, self._size = stream, size
+    def __init__(self, text: TextInput, dialect: Dialect, lines: list[bytes]) -> None:
+        self._text, self.dialect = text, dialect
+        self.name, self.columns = text.file.name, dialect.columns
         self.first_line = len(dialect.preamble.splitlines()) + 1
         self._lines = lines[self.first_line - 1 :]
         self.is_empty = not any(map(bytes.strip, self._lines))
         if dialect.titles:
             line = self.first_line - 1
-            self.notes = [f"The rows above the header on line {line} of {name} were skipped."]
+            self.notes = [f"The rows above the header on line {line} of {self.name} were skipped."]
 
     @cached_property
     def _rows(self) -> list[list[str]]:
@@ -64,8 +61,7 @@ class DelimitedTable(Table):
                 kind = pa.binary()
             types[place] = kind
         parser = Parser(self.dialect, wanted, types, cells)
-        self._stream.read(len(self.dialect.preamble))
-        for block in blocks(self._stream, self.dialect.openers, len(types), self._size):
+        for block in self._text.cut(len(self.dialect.preamble), self.dialect.openers, len(types)):
             yield TextPiece(parser, block)
 
 
@@ -99,11 +95,10 @@ class Parser:
 @dataclass(frozen=True)
 class TextPiece:
     parser: Parser
-    block: Block
+    block: Block | Span
 
     def load(self) -> Loaded:
-        self.block.check()
-        data = self.parser.dialect.normalised(self.block.data)
+        data = self.parser.dialect.normalised(self.block.fetch())
         if self.block.is_last:
             self._refuse_totals(data)
         loaded = self._load_clean(data) or self._load_untidy(data)
@@ -120,7 +115,8 @@ class TextPiece:
             arrays = self.parser.parse(data)
         except pa.ArrowInvalid:
             return None
-        if all(map(_may_have_blanks, arrays.values())):
+        cheapest_first = sorted(arrays.values(), key=lambda array: array.type == pa.binary())
+        if all(map(_may_have_blanks, cheapest_first)):
             return None
         rows = len(next(iter(arrays.values())))
         if b'"' not in data or count_lines(data) == rows:
@@ -208,7 +204,9 @@ def _may_have_blanks(array: Any) -> bool:
     if pa.types.is_floating(array.type):
         return bool(array.null_count)
     starts, data = arrow.text_buffers(array.dictionary if array.type == _WORDS else array)
-    return bool((starts[1:] == starts[:-1]).any() or (data[starts[:-1]] <= ord(" ")).any())
+    if (starts[1:] == starts[:-1]).any():
+        return True
+    return bool(data.min() <= ord(" ") and data[starts[:-1]].min() <= ord(" "))
 
 
 def _may_hold(array: Any, word: str) -> bool:

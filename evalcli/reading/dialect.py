@@ -75,20 +75,13 @@ def sniff(lines: Sequence[bytes], options: Options, known: Known) -> Dialect | N
     start = next((i for i, line in enumerate(lines) if line.strip()), 0)
     top = lines[: start + _SNIFFED_LINES]
     readings = [
-        _reading(rows, sep, options.no_header, known)
+        _reading(rows, top, sep, options.no_header, known)
         for sep in _candidates(b"".join(top), options)
         if (rows := split_rows(top, sep))
     ]
     if not readings:
         return None
-    _, sep, rows, at = max(readings, key=lambda reading: reading[0])
-    pads_quotes = sep != " " and any(f'{sep} "'.encode() in line for line in lines)
-    if options.no_header:
-        numbers = tuple(str(i + 1) for i in range(len(rows[0].cells)))
-        return Dialect(sep, numbers, b"", 0, pads_quotes)
-    names = _names(rows[at], rows[at + 1 :], lines, sep)
-    columns = tuple(tidy(name) or f"Unnamed: {place}" for place, name in enumerate(names))
-    return Dialect(sep, columns, b"".join(lines[: rows[at].stop]), at, pads_quotes)
+    return max(readings, key=lambda reading: reading[0])[1]
 
 
 def _candidates(text: bytes, options: Options) -> list[str]:
@@ -105,18 +98,23 @@ def _candidates(text: bytes, options: Options) -> list[str]:
 
 
 def _reading(
-    rows: list[Row], sep: str, no_header: bool, known: Known
-) -> tuple[tuple[float, ...], str, list[Row], int]:
-    """How well this separator explains the rows, and which of them is then the header."""
-    widths = Counter(len(row.cells) for row in reversed(rows))
-    width = widths.most_common(1)[0][0]
-    at = 0 if no_header else _header(rows, width, known)
-    header, body = rows[at].cells, rows[at + 1 :]
-    names = 0 if no_header else _count_known(header, known)
-    fit = sum(len(row.cells) == len(header) for row in body) / len(body) if body else 1
+    rows: Sequence[Row], lines: Sequence[bytes], sep: str, no_header: bool, known: Known
+) -> tuple[tuple[float, ...], Dialect]:
+    """How well this separator explains the rows, and the dialect that it implies."""
+    pads_quotes = sep != " " and any(f'{sep} "'.encode() in line for line in lines)
+    at = 0 if no_header else _header(rows, known)
+    body = rows[at + 1 :]
+    if no_header:
+        names, preamble = [str(i + 1) for i in range(len(rows[0].cells))], b""
+    else:
+        names, preamble = _names(rows[at], body, lines, sep), b"".join(lines[: rows[at].stop])
+    columns = tuple(tidy(name) or f"Unnamed: {place}" for place, name in enumerate(names))
+    familiar = _count_known(names, known)
+    fit = sum(len(row.cells) == len(names) for row in body) / len(body) if body else 1
     # Ordinary words have spaces between them, so spaces must explain every row.
-    splits = len(header) > 1 and fit >= (1 if sep == " " else 0.5)
-    return (names * (fit >= 0.5), names, splits, -at, fit), sep, rows, at
+    splits = len(names) > 1 and fit >= (1 if sep == " " else 0.5)
+    merit = (familiar * (fit >= 0.5), familiar, splits, -at, fit)
+    return merit, Dialect(sep, columns, preamble, at, pads_quotes)
 
 
 def _count_known(cells: Sequence[str], known: Known) -> int:
@@ -130,8 +128,9 @@ def _count_known(cells: Sequence[str], known: Known) -> int:
     return len(found)
 
 
-def _header(rows: Sequence[Row], width: int, known: Known) -> int:
+def _header(rows: Sequence[Row], known: Known) -> int:
     """The first row as wide as the table, unless one near it has more of the names we know."""
+    width = Counter(len(row.cells) for row in reversed(rows)).most_common(1)[0][0]
     usual = sorted(row.filled for row in rows)[len(rows) // 2]
     is_full = (len(row.cells) == width and 2 * row.filled > usual for row in rows)
     first = next((i for i, full in enumerate(is_full) if full), 0)

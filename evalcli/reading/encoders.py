@@ -22,7 +22,7 @@ class ModelEncoder:
     probability: Encoder | None = None
     confidence: Encoder | None = None
     is_top_confidence: bool = False
-    is_derived: bool = False  # the scores are not the stored values
+    stored: Sequence[Field] = ()  # the columns that are the scores, unless those are derived
 
     def __call__(self, batch: Batch) -> Prediction:
         encoders = (self.pred, self.score, self.probability, self.confidence)
@@ -53,7 +53,8 @@ def stacked(batch: Batch, fields: Sequence[Field]) -> Array:
 
 
 def margin(batch: Batch, positive: Field, negative: Field) -> Array:
-    return floats(batch, positive) - floats(batch, negative)
+    with np.errstate(over="ignore"):
+        return floats(batch, positive) - floats(batch, negative)
 
 
 def softmax_of(batch: Batch, fields: Sequence[Field], place: int) -> Array:

@@ -110,7 +110,8 @@ def _local_files(path: str) -> list[File]:
             found.update(dict.fromkeys(shard for shard in shards if not os.path.isdir(shard)))
         else:
             found[match] = None
-    return [File(p, p, os.path.getsize(p) if os.path.isfile(p) else None) for p in found]
+    sizes = {name: os.path.getsize(name) if os.path.isfile(name) else None for name in found}
+    return [File(name, os.path.join(os.getcwd(), name), size) for name, size in sizes.items()]
 
 
 def _remote_files(url: str) -> list[File]:

@@ -12,9 +12,8 @@ import pyarrow.json
 
 from evalcli.errors import InputError
 from evalcli.reading.batches import Fault, Field
-from evalcli.reading.blocks import Block, blocks, count_lines
+from evalcli.reading.blocks import Block, Span, TextInput, count_lines
 from evalcli.reading.cells import Cells
-from evalcli.reading.files import Stream
 from evalcli.reading.spelling import shown
 from evalcli.reading.tables import Loaded, Piece, Table, Wanted
 
@@ -22,12 +21,12 @@ from evalcli.reading.tables import Loaded, Piece, Table, Wanted
 class JsonTable(Table):
     unit = "line"
 
-    def __init__(self, name: str, stream: Stream, size: int | None, lines: list[bytes]) -> None:
-        self.name, self._stream, self._size = name, stream, size
+    def __init__(self, text: TextInput, lines: list[bytes]) -> None:
+        self.name, self._text = text.file.name, text
         try:
             self._records = list(_records(lines).values())
         except Fault as fault:
-            raise InputError(f"{name}, line {fault.row + 1}: {fault.problem}") from None
+            raise InputError(f"{self.name}, line {fault.row + 1}: {fault.problem}") from None
         self.columns = list({key: None for record in self._records for key in record})
 
     def head(self, places: Sequence[int]) -> list[list[Any]]:
@@ -39,7 +38,7 @@ class JsonTable(Table):
             key: _type_of([record.get(key) for record in self._records], field)
             for field, key in {f._replace(item=f.item and 0): k for f, k in keys.items()}.items()
         }
-        for block in blocks(self._stream, b"", len(types), self._size):
+        for block in self._text.cut(0, b"", len(types)):
             yield JsonPiece(keys, types, block)
 
 
@@ -58,11 +57,10 @@ def _type_of(values: Sequence[Any], field: Field) -> Any:
 class JsonPiece:
     keys: Mapping[Field, str]
     types: Mapping[str, Any]
-    block: Block
+    block: Block | Span
 
     def load(self) -> Loaded:
-        self.block.check()
-        data = self.block.data
+        data = self.block.fetch()
         span = count_lines(data)
         # Arrow's parser can crash on a block that starts with anything but an object.
         with suppress(pa.ArrowException, UnicodeError):

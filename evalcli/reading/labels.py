@@ -52,8 +52,9 @@ def match_labels(
             other = seen.setdefault(keys[word], word)
             if other != word and field and not mode and strict_key(other) != strict_key(word):
                 raise InputError(
-                    f"{locate(field, word)}: {shown(word)} is also written {shown(other)}. "
-                    "Are they two classes (--label-match exact) or one (--label-match loose)?"
+                    f"{locate(field, word)} has {shown(word)}, and {locate(field, other)} has "
+                    f"{shown(other)}. Are they two classes (--label-match exact) or one "
+                    "(--label-match loose)?"
                 )
             spelling.setdefault(keys[word], plain(word))
     if len(spelling) > MOST_CLASSES:
@@ -110,12 +111,12 @@ def pair_of(labels: Iterable[str]) -> tuple[str, str] | None:
     return next((pair for pair in PAIRS if keys and keys <= set(pair)), None)
 
 
-def absent_partner(labels: Collection[str], hint: str | None = None) -> list[str]:
-    """The other half of an obvious pair of which only one was seen, spelled alike."""
+def absent_partner(labels: Sequence[str], hint: str | None = None) -> list[str]:
+    """The other half of an obvious pair of which only one was seen, spelled like the first."""
     pair = (hint and pair_of([*labels, hint])) or pair_of(labels)
     if not pair or len(keys := set(map(loose_key, labels))) != 1:
         return []
-    seen, side = min(labels), int(pair[0] in keys)
+    seen, side = next(iter(labels)), int(pair[0] in keys)
     if seen.casefold() in ("false", "true"):
         pair = ("false", "true")
     return [
@@ -163,7 +164,7 @@ def classes_named(fields: Sequence[Field], labels: Collection[str]) -> list[str]
     for texts in (titles, short):
         if all(parts := list(map(names.class_in, texts))):
             readings.insert(1, [part[1] for part in parts if part])
-    find = label_finder([*labels, *absent_partner(labels)])
+    find = label_finder([*labels, *absent_partner(sorted(labels))])
     found = [[find(text) for text in reading] for reading in readings]
     best = min(range(len(readings)), key=lambda i: found[i].count(None))
     if not any(found[best]):

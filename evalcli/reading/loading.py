@@ -11,7 +11,7 @@ from evalcli.reading.batches import Batch, Coded, Field, joined
 from evalcli.reading.completeness import Completeness
 from evalcli.reading.labels import MOST_CLASSES
 from evalcli.reading.layout import Layout
-from evalcli.reading.scanning import MOST_ROWS, Atlas, Prepare, coalesced, scan
+from evalcli.reading.scanning import Atlas, Prepare, coalesced, scan
 from evalcli.reading.sources import Source
 from evalcli.reading.spelling import number, shown
 from evalcli.reading.survey import Scan, SpentParts
@@ -51,7 +51,7 @@ def load(layout: Layout, options: Options, atlases: list[Atlas], progress: Progr
         if not (found := list(batches(source, lambda batch: batch))):
             raise InputError(f"{source.name} has no rows, so there is nothing to evaluate.")
         wholes.append(joined(found))
-    pieces = paired(wholes, layout, atlases, options.drop_missing).split(MOST_ROWS)
+    pieces = paired(wholes, layout, atlases, options.drop_missing).split()
     parts = coalesced(in_order(prepare, pieces), not options.mistakes)
     return Scan(SpentParts(parts), atlases, main.name)
 

@@ -86,7 +86,12 @@ def settle_multilabel(scan: Scan, layout: Layout, options: Options, like: Datase
         return partial(encoders.stacked, fields=column_of_each(found, classes.labels))
 
     models = [
-        ModelEncoder(m, sets(m.pred) if m.pred else None, scores(m.score) if m.score else None)
+        ModelEncoder(
+            m,
+            sets(m.pred) if m.pred else None,
+            scores(m.score) if m.score else None,
+            stored=m.score,
+        )
         for m in layout.models
     ]
     return Scheme("multilabel", classes.labels, sets(layout.truth), models)

@@ -29,9 +29,10 @@ class ParquetPiece:
         with _open(self.file, self.content) as source:
             reader = ParquetFile(source, metadata=self.metadata, read_dictionary=self.dictionaries)
             names = list(dict.fromkeys(self.names.values()))
-            table = reader.read_row_groups(self.groups, names, use_threads=False)
+            table = reader.read_row_groups(self.groups, names, use_threads=len(names) > 8)
         table.validate(full=True)  # damaged indices must not reach NumPy
-        arrays = {field: table[name] for field, name in self.names.items()}
+        columns = dict(zip(table.column_names, table.columns, strict=True))
+        arrays = {field: columns[name] for field, name in self.names.items()}
         return Loaded(arrays, table.num_rows, table.num_rows)
 
 
@@ -53,7 +54,7 @@ class ParquetTable(Table):
             return [[] for _ in places]
         names = [self.columns[place] for place in places]
         rows = min(HEAD_ROWS, max(_HEAD_CELLS // len(names), 20))
-        if any(pa.types.is_nested(self._schema.types[place]) for place in places):
+        if any(pa.types.is_nested(self._schema.field(place).type) for place in places):
             rows = 50
         with self._file.reading(), _open(self._file, self._content) as source:
             reader = ParquetFile(

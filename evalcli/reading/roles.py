@@ -74,6 +74,15 @@ def by_name(
     return found
 
 
+def lone_column(source: Source, taken: Collection[str], options: Options) -> list[str]:
+    """The only column left, unless its name looks like the first row of a file without a header."""
+    free = [name for name in source.columns if name not in taken and not names.is_unnamed(name)]
+    if len(free) != 1:
+        return []
+    is_data = number(free[0], ".") is not None or free[0] in source.words(free[0])
+    return [] if is_data and len(source.columns) == 1 and not options.no_header else free
+
+
 def _ambiguous(source: Source, columns: Sequence[str], option: str) -> InputError:
     return InputError(
         f"{source.name} has several columns that could be the {option[2:]}: "
@@ -196,13 +205,14 @@ class ModelFinder:
         pred = by_name(source, names.PRED, "--pred", taken, self._stem)
         if self._options.command == "regress":
             return self.of_columns(source, name, pred)
-        score = by_name(source, names.SCORE, "--score", taken, self._stem)
-        family = self._family(source, [*taken, *pred, *score], pred, bool(score))
+        lone = [n for n in source.columns if n not in taken and names.key(n) in names.SCORE]
+        family = self._family(source, {*taken, *pred, *lone}, pred, bool(lone))
         if not family:
+            score = by_name(source, names.SCORE, "--score", taken, self._stem)
             return self.of_columns(source, name, pred, score)
         # A confidence only repeats the highest of a score per class.
-        if score and names.key(score[0]) in names.SCORE - {names.CONFIDENCE, names.PYCARET_SCORE}:
-            raise _ambiguous(source, score + family, "--score")
+        if {names.key(n) for n in lone} - {names.CONFIDENCE, names.PYCARET_SCORE}:
+            raise _ambiguous(source, lone + family, "--score")
         return self.of_columns(source, name, pred, family, must_name_class=True)
 
     def _family(
@@ -212,7 +222,7 @@ class ModelFinder:
         labels = {*self._labels, *self._options.classes}
         if pred and not starts_with_fractions(source, pred[0], self._options):
             labels.update(source.words(pred[0]))
-        partner = absent_partner(labels)
+        partner = absent_partner(sorted(labels))
         find = label_finder([*labels, *partner])
         families: dict[str, dict[str, bool]] = defaultdict(dict)  # whether each names a label
         for column in source.columns:
@@ -240,10 +250,13 @@ class ModelFinder:
         parsed = {name: head_numbers(head[:_SUMMED_ROWS], self._options) for name, head in heads}
         numbers = {name: values for name, values in parsed.items() if values}
         matched = [name for name in numbers if members[name]]
-        if is_affixed:
-            guesses = [list(numbers), matched]
+        shares = [n for n, values in numbers.items() if not any(v < 0 or v > 1 for v in values)]
+        if is_affixed:  # credit_score is no probability, but logit_dog is as good as logit_cat
+            is_whole = {n: all(v % 1 == 0 for v in values) for n, values in numbers.items()}
+            are_shares = set(matched) <= set(shares) and not all(map(is_whole.get, matched))
+            alike = [n for n in numbers if not (are_shares and is_whole[n] and max(numbers[n]) > 1)]
+            guesses = [alike, shares, matched]
         else:
-            shares = [n for n, values in numbers.items() if not any(v < 0 or v > 1 for v in values)]
             fractions = [n for n in shares if members[n] or any(v % 1 > 0 for v in numbers[n])]
             numbered = [name for name in numbers if members[name] or name.isdecimal()]
             guesses = [numbered, shares, fractions, matched] if matched else [[]]

@@ -15,8 +15,7 @@ from evalcli.reading.sources import Job
 from evalcli.reading.spelling import shown
 from evalcli.summaries.rows import Array
 
-FEWEST_ROWS, MOST_ROWS = 100_000, 250_000  # in a part
-_FEWEST_CELLS = 2_000_000  # a wide part needs fewer rows
+_MOST_FOLDED = 1_000_000  # combinations of labels; with more, folding saves little
 Prepare = Callable[[Batch], Batch]
 
 
@@ -68,7 +67,7 @@ def read_job(job: Job, file: int, prepare: Prepare) -> tuple[Extent, list[Batch]
             if not loaded.rows:
                 return extent, []
             batch = Batch(job.cells.columns(loaded.arrays), {file: range(loaded.rows)})
-            return extent, prepare(batch).split(MOST_ROWS)
+            return extent, prepare(batch).split()
         except Fault as fault:
             return extent, fault
 
@@ -94,20 +93,20 @@ def scan(jobs: Iterable[Job], file: int, prepare: Prepare, atlas: Atlas) -> Iter
 def coalesced(batches: Iterable[Batch], compact: bool) -> Iterator[Batch]:
     """Small batches joined. Those of labels only are folded, so memory stays constant."""
     waiting: list[Batch] = []
-    rows, enough = 0, FEWEST_ROWS
+    rows = folded = 0
     for batch in batches:
         waiting.append(batch)
         rows += len(batch)
-        if compact and all(held.is_all_words for held in (waiting[0], batch)):
-            if rows >= enough or len(waiting) > 64:
+        repeats = len(batch) < batch.ample and folded < _MOST_FOLDED
+        if compact and repeats and waiting[0].is_all_words and batch.is_all_words:
+            if rows >= max(batch.ample, 2 * folded) or len(waiting) > 64:
                 waiting = [_folded(waiting, compact)]
-                rows = len(waiting[0])
-                enough = max(FEWEST_ROWS, 2 * rows)
-        elif rows >= FEWEST_ROWS or rows * len(batch.columns) >= _FEWEST_CELLS:
-            yield from _folded(waiting, compact).split(2 * MOST_ROWS)
-            waiting, rows = [], 0
+                rows = folded = len(waiting[0])
+        elif rows >= batch.ample:
+            yield from _folded(waiting, compact).split()
+            waiting, rows, folded = [], 0, 0
     if waiting:
-        yield from _folded(waiting, compact).split(MOST_ROWS)
+        yield from _folded(waiting, compact).split()
 
 
 def _folded(batches: list[Batch], compact: bool) -> Batch:

@@ -97,7 +97,7 @@ class ScoreReader:
                 f"lies in [0, 1] and is no logit, but it runs from {low:g} to {high:g}. If it "
                 "is one class's score, say whose with --classes."
             )
-        encoder = ModelEncoder(model, self.labels(pred), is_top_confidence=True, is_derived=True)
+        encoder = ModelEncoder(model, self.labels(pred), is_top_confidence=True)
         note = f"{shown(score.title)} is the confidence in the predicted class"
         if len(self._names) == 2:
             self.notes.append(f"{note}, and was converted to each class's probability.")
@@ -152,9 +152,8 @@ class ScoreReader:
 
     def _lone(self, encoder: ModelEncoder, owner: int) -> ModelEncoder:
         (score,) = encoder.columns.score
-        own = partial(encoders.floats, field=score)
         if owner == self._positive:
-            return replace(encoder, score=own)
+            return _as_stored(encoder, score)
         whose = f"{shown(score.title)} is the score of {shown(self._names[owner])}"
         if len(self._names) != 2:
             raise InputError(
@@ -164,26 +163,24 @@ class ScoreReader:
         if self._positive is None and self._options.logits:  # softmax(0, s) is sigmoid(s)
             other = partial(encoders.margin, positive=score, negative=score)
         self.notes.append(f"{whose}; that of {shown(self._names[1 - owner])} was derived from it.")
+        own = partial(encoders.floats, field=score)
         sides = [own, other] if owner == 0 else [other, own]
-        return replace(encoder, score=self._of_two(sides), is_derived=True)
+        return replace(encoder, score=self._of_two(sides))
 
     def _per_class(self, encoder: ModelEncoder, found: dict[int, Field]) -> ModelEncoder:
         positive = self._positive
         if positive in found and not self._options.logits:
-            return replace(encoder, score=partial(encoders.floats, field=found[positive]))
+            return _as_stored(encoder, found[positive])
         fields = column_of_each(found, self._names)
         if positive is None:
-            return replace(encoder, score=partial(encoders.stacked, fields=fields))
+            return replace(encoder, score=partial(encoders.stacked, fields=fields), stored=fields)
         if len(fields) == 2:
             score = partial(
                 encoders.margin, positive=fields[positive], negative=fields[1 - positive]
             )
-            return replace(encoder, score=score, is_derived=True)
-        return replace(
-            encoder,
-            score=partial(encoders.floats, field=fields[positive]),
-            probability=partial(encoders.softmax_of, fields=fields, place=positive),
-        )
+            return replace(encoder, score=score)
+        probability = partial(encoders.softmax_of, fields=fields, place=positive)
+        return replace(_as_stored(encoder, fields[positive]), probability=probability)
 
     def _of_two(self, sides: Sequence[Encoder]) -> Encoder:
         if self._positive is None:
@@ -199,6 +196,10 @@ class ScoreReader:
         work = partial(_overlap, field=model.score[0], is_flagged=self._is(model.pred[0], owner))
         highest, lowest = zip(*self._scan.parts.gather(work), strict=True)
         return bool(max(highest) < min(lowest))
+
+
+def _as_stored(encoder: ModelEncoder, field: Field) -> ModelEncoder:
+    return replace(encoder, score=partial(encoders.floats, field=field), stored=[field])
 
 
 def _overlap(batch: Batch, field: Field, is_flagged: Encoder) -> tuple[float, float]:

@@ -1,6 +1,7 @@
 """One input: a frame, or shards of any format whose columns are matched by name."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from io import BytesIO
@@ -10,7 +11,7 @@ from evalcli.errors import InputError, listing, suggestion
 from evalcli.options import Options
 from evalcli.reading import names
 from evalcli.reading.batches import Field
-from evalcli.reading.blocks import head_lines
+from evalcli.reading.blocks import TextInput, head_lines
 from evalcli.reading.cells import Cells, word_of
 from evalcli.reading.delimited import DelimitedTable
 from evalcli.reading.dialect import Dialect, sniff
@@ -20,6 +21,7 @@ from evalcli.reading.spelling import decimal_mark, shown
 from evalcli.reading.tables import HEAD_ROWS, Piece, Table
 
 _SPREADSHEETS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_JSON = re.compile(rb'[\s\[]*\{|(.*\n){1,3}\{".*\}\r?\n')  # also below a stray line
 _UNREADABLE = {
     b"\xfd7zXZ": "compressed with xz",
     b"ARROW1": "an Arrow file",
@@ -173,28 +175,31 @@ class Source:
         if signature.startswith(_SPREADSHEETS):
             from evalcli.reading.spreadsheets import sheet_as_text
 
-            text, notes = sheet_as_text(
+            content, notes = sheet_as_text(
                 stream.readall(), file.name, self._options.sheet, self._known
             )
             self.notes += notes
-            return self._delimited(file, Stream(BytesIO(text)), replace(self._options, sep="\t"))
+            sheet = TextInput(file, Stream(BytesIO(content)))
+            return self._delimited(sheet, replace(self._options, sep="\t"))
         stream, notes = as_utf8(stream, file.name, self._options.encoding)
         self.notes += notes
-        if stream.peek(4096).lstrip(b"[ \t\r\n").startswith(b"{") and not self._options.sep:
+        is_plain = stream is raw and file.size is not None
+        text = TextInput(file, stream, is_plain and self._options.cluster is not None)
+        if _JSON.match(stream.peek(4096)) and not self._options.sep:
             from evalcli.reading.json_lines import JsonTable
 
-            return JsonTable(file.name, stream, file.size, head_lines(stream, file.name, HEAD_ROWS))
-        return self._delimited(file, stream, self._options)
+            return JsonTable(text, head_lines(stream, file.name, HEAD_ROWS))
+        return self._delimited(text, self._options)
 
-    def _delimited(self, file: File, stream: Stream, options: Options) -> Table | None:
-        last = self._dialect
+    def _delimited(self, text: TextInput, options: Options) -> Table | None:
+        last, stream = self._dialect, text.stream
         if last and stream.peek(len(last.preamble)) == last.preamble:  # sniffing each shard is slow
             lines = stream.peek(len(last.preamble) + 512).splitlines(keepends=True)
-            return DelimitedTable(file.name, stream, file.size, last, lines)
-        lines = head_lines(stream, file.name, HEAD_ROWS)
+            return DelimitedTable(text, last, lines)
+        lines = head_lines(stream, text.file.name, HEAD_ROWS)
         if (dialect := sniff(lines, options, self._known)) is None:
             return None
-        table = DelimitedTable(file.name, stream, file.size, dialect, lines)
+        table = DelimitedTable(text, dialect, lines)
         if not table.is_empty and dialect.preamble.endswith(b"\n"):
             self._dialect = dialect
         return table

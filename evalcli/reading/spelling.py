@@ -54,8 +54,9 @@ def strict_key(label: str) -> str:
 
 
 def loose_key(label: str) -> str:
-    """Also the same for spellings that differ in case, width or padding zeros."""
-    folded = strict_key(unicodedata.normalize("NFKC", label).casefold())
+    """Also the same for spellings that differ in case, width, padding zeros or a full stop."""
+    folded = unicodedata.normalize("NFKC", label).casefold()
+    folded = strict_key(folded[:-1] if folded[-1:] == "." and folded[-2:-1].isalpha() else folded)
     value = exact_value(folded)
     if value is None:
         return folded

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import warnings
 from typing import Any
 
 from python_calamine import CalamineWorkbook, SheetVisibleEnum
@@ -49,7 +50,8 @@ def _sheets(content: bytes, name: str, chosen: str | None) -> dict[str, list[lis
             f"{name} has no sheet '{chosen}'.{suggestion(chosen, titles)} "
             f"Its sheets are {listing(titles)}."
         )
-    sheets = {title: book.get_sheet_by_name(title) for title in titles}
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # of merged cells
+        sheets = {title: book.get_sheet_by_name(title) for title in titles}
     return {
         title: [[]] * sheet.start[0] + sheet.to_python()
         for title, sheet in sheets.items()

@@ -108,5 +108,5 @@ def _joined_shares(shares: Iterable[Batch | None]) -> Batch:
 
 def _first_row(batch: Batch, field: Field, words: frozenset[str]) -> tuple[int, str] | None:
     column = batch.columns[field]
-    found = column.first(words.__contains__) if isinstance(column, Coded) else None
-    return found and (int(batch.origins[field.file][found[0]]), found[1])
+    origins = batch.origins[field.file]
+    return column.first(words.__contains__, origins) if isinstance(column, Coded) else None

@@ -1,0 +1,194 @@
+"""Finding a run's layout from its options, the column names and the first rows."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from evalcli.errors import InputError, listing
+from evalcli.options import Options
+from evalcli.reading import names, roles
+from evalcli.reading.batches import Field, Kind
+from evalcli.reading.cells import word_of
+from evalcli.reading.layout import (
+    Layout,
+    add_link,
+    column_labels,
+    expect_same_truth,
+    id_columns,
+    other_shared_columns,
+)
+from evalcli.reading.rivals import add_rival_file, rival_columns, rival_name
+from evalcli.reading.roles import ModelFinder
+from evalcli.reading.sources import Source
+from evalcli.reading.spelling import ITEM_SEPARATOR, items, shown
+
+Opener = Callable[[Any, str], Source]  # data, and what to call it if it is no file
+
+
+def lay_out(
+    data: Any, options: Options, open_source: Opener, truth_hint: Sequence[str] = ()
+) -> Layout:
+    main = open_source(data, "data")
+    layout = Layout([main])
+    roles.refuse_old_pycaret(main, options)
+    if options.truth_file is not None:
+        add_link(layout, open_source(options.truth_file, "truth_file"), options)
+    _find_extras(layout, options)
+    rivals = [(name, data, rival_columns(main, data)) for name, data in options.vs]
+    reserved = {column for _, _, columns in rivals for column in columns}
+    finder = _find_main(layout, options, reserved, truth_hint)
+    for name, data, columns in rivals:
+        title = rival_name(name, data, columns, layout)
+        if columns:
+            layout.models.append(finder.of_columns(main, title, columns, is_given=True))
+        else:
+            add_rival_file(layout, open_source(data, title), title, finder, options)
+    for link in layout.links:
+        if link.ids is None:
+            link.agreeing += other_shared_columns(layout, link)
+            layout.notes.append(f"The rows of {link.other.name} were paired by position.")
+    return layout
+
+
+def lay_out_truth(source: Source, options: Options, hint: Sequence[str]) -> Layout:
+    """For a file that need hold nothing but the truth, perhaps under another name."""
+    layout = Layout([source])
+    weight, count = (name and source.find(name) for name in (options.weight, options.count))
+    _find_extras(layout, replace(options, weight=weight, count=count))
+    taken = layout.names_in(source)
+    columns = roles.given(source, hint, "--truth") if all(map(source.find, hint)) else []
+    columns = columns or roles.by_name(source, names.TRUTH, "--truth", taken)
+    columns = columns or roles.lone_column(
+        source, taken | set(filter(names.is_id, source.columns)), options
+    )
+    if not columns:
+        raise source.no_column(next(name for name in hint if not source.find(name)), "--train")
+    _set_truth(layout, source, columns, options)
+    return layout
+
+
+def _find_extras(layout: Layout, options: Options) -> None:
+    """The columns that only options name. They may be in the truth's file."""
+
+    def column(name: str, option: str, kind: Kind, required: bool = True) -> Field:
+        for source in layout.sources:
+            if (found := source.find(name)) is not None:
+                return Field(source.number, found, kind, required=required)
+        raise layout.sources[0].no_column(name, option)
+
+    kinds: dict[str, Kind] = {"weight": "number", "count": "number", "group": "text"}
+    for role, kind in kinds.items():
+        if (name := getattr(options, role)) is not None:
+            layout.extras[role] = column(name, f"--{role}", kind)
+    ids = [link.ids[0].name for link in layout.links if link.ids]
+    ids = ids or list(filter(names.is_id, layout.sources[0].columns))
+    ids = [name for name in ids if names.key(name) == "id"] or ids
+    if options.id is not None or len(ids) == 1:
+        found = column(options.id or ids[0], "--id", "text", required=False)
+        if options.mistakes:
+            layout.extras["id"] = found
+    binned = {name for terms in options.slicings for name, bins in terms if bins}
+    for name in dict.fromkeys(name for terms in options.slicings for name, _ in terms):
+        by = column(name, "--by", "either", required=False)
+        if name in binned or roles.starts_with_fractions(layout.sources[by.file], by.name, options):
+            by = by._replace(kind="number")
+        layout.by[name] = by
+
+
+def _set_truth(layout: Layout, source: Source, columns: Sequence[str], options: Options) -> None:
+    if options.label_sep == "":
+        raise InputError("--label-sep takes the character between labels, such as '|'.")
+    kind: Kind = "number" if options.command == "regress" else "label"
+    layout.truth = roles.fields_of(source, columns, kind, options.label_sep is not None)
+    if len(layout.truth) > 1:
+        if kind == "number" or options.label_sep:
+            raise InputError(
+                f"{'regress' if kind == 'number' else '--label-sep'} takes one truth column, not "
+                f"{listing(shown(f.title) for f in layout.truth)}. Choose one with --truth."
+            )
+    elif kind == "label" and (options.label_sep or roles.holds_sets(source, layout.truth[0])):
+        layout.label_sep = options.label_sep or ITEM_SEPARATOR
+        layout.truth = (layout.truth[0]._replace(required=False),)  # empty: a row without labels
+
+
+def _first_labels(layout: Layout) -> set[str]:
+    if len(layout.truth) > 1:
+        return set(column_labels(layout.truth))
+    source, name = layout.sources[layout.truth[0].file], layout.truth[0].name
+    if layout.truth[0].kind == "number":
+        return set()
+    if layout.label_sep is None:
+        return set(source.words(name))
+    cells = (v if isinstance(v, list) else [v] for v in source.heads([name])[0])
+    return {label for cell in cells for v in cell for label in items(word_of(v), layout.label_sep)}
+
+
+def _find_main(
+    layout: Layout, options: Options, reserved: set[str], hint: Sequence[str]
+) -> ModelFinder:
+    main, home = layout.sources[0], layout.sources[-1]
+    is_given = bool(options.pred or options.score)
+    named = {c for pattern in options.pred + options.score for c in roles.matching(main, pattern)}
+    taken = layout.names_in(home) | (named | reserved if home is main else set())
+    columns = roles.given(home, options.truth, "--truth", taken)
+    if not columns and hint and all(map(home.find, hint)) and not taken & set(hint):
+        columns = roles.given(home, hint, "--truth")
+    columns = columns or roles.by_name(home, names.TRUTH, "--truth", taken)
+    is_shared = not columns and home is not main
+    columns = columns or _unnamed_truth(layout, options, taken)
+    _set_truth(layout, home, columns, options)
+
+    stem = columns[0] if len(columns) == 1 else ""
+    finder = ModelFinder(options, _first_labels(layout), stem, layout.label_sep is not None)
+    taken = layout.names_in(main) | id_columns(layout, main) | reserved
+    twins = [] if home is main else [main.find(name) for name in columns]
+    copies = [name for name in twins if name is not None] if all(twins) else []
+    if is_given:
+        model = finder.given(main, "", taken)
+    else:
+        model = finder.found(main, "", taken | set(copies))
+        if copies and (not model.fields or (is_shared and not model.pred)):
+            score = list(dict.fromkeys(f.name for f in model.score))
+            model = finder.of_columns(main, "", copies, score)
+            layout.notes.append(
+                f"The columns that both files have ({listing(copies, 4)}) were read as truth in "
+                f"{home.name} and as predictions in {main.name}."
+            )
+        elif not model.fields and (
+            home is not main or (options.no_header and len(main.columns) == 2)
+        ):
+            model = finder.of_columns(main, "", roles.lone_column(main, taken, options))
+    if not model.fields:
+        option = "--pred" if options.command == "regress" else "--pred or --score"
+        raise roles.not_found(main, "the predictions", option)
+    if both := [f for f in model.fields if f.file == home.number and f.name in columns]:
+        raise InputError(f"The column {shown(both[0].name)} is both the truth and the prediction.")
+    layout.models.append(model)
+    if copies and not (is_given and layout.links[0].ids):
+        expect_same_truth(layout, layout.links[0], main, copies)
+    return finder
+
+
+def _unnamed_truth(layout: Layout, options: Options, taken: set[str]) -> list[str]:
+    main, home = layout.sources[0], layout.sources[-1]
+    free = [
+        n
+        for n in home.columns
+        if n not in taken | id_columns(layout, home) and not names.is_unnamed(n)
+    ]
+    columns: list[str] = []
+    if options.no_header and home is main:
+        columns = free[:1] if len(main.columns) == 2 else []
+    elif home is main:  # Ludwig's Survived beside Survived_predictions
+        columns = [name for name in free if f"{name}_predictions" in main.columns][:2]
+        columns = columns if len(columns) == 1 else []
+    else:
+        columns = roles.lone_column(home, taken | id_columns(layout, home), options)
+        shared = [name for name in free if main.find(name) and not names.is_id(name)]
+        has_pred = options.pred or any(names.key(name) in names.PRED for name in main.columns)
+        # Beside a named prediction, shared columns are more likely features.
+        if len(free) > 1 and not options.no_header and (len(shared) == len(free) or not has_pred):
+            columns = shared
+    if not columns:
+        raise roles.not_found(home, "the truth", "--truth")
+    return columns
