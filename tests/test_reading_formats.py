@@ -262,6 +262,7 @@ def test_a_number_with_two_readings_needs_the_decimal_mark():
     assert "--decimal" in refusal(text, "regress")
     assert load(text, "regress", decimal=",").truth == [1.234, 2]
     assert load(text, "regress", decimal=".").truth == [1234, 2]
+    assert "--decimal" in load(text.replace(",", "."), "regress").notes[0]
 
 
 @pytest.mark.parametrize("last", ["Total,60,64", "mean,20,21.3", ",60,64"])
@@ -354,6 +355,11 @@ def test_a_bad_line_of_json_is_named(tiny_blocks):
 def test_frames(frame):
     found = load(frame)
     assert (found.truth, found.score()) == (TRUTH, SCORES)
+
+
+def test_the_bins_of_pandas_are_slices():
+    frame = pd.DataFrame(FRAME).assign(band=pd.cut([1, 2, 8, np.nan], [0, 5, 10]))
+    assert load(frame, by="band").by["band"].values == ["", "(0, 5]", "(5, 10]"]
 
 
 def test_arrays_keep_their_memory_and_their_precision():

@@ -32,6 +32,8 @@ def score_classes(
         return list(model.classes)
     named = classes_named(model.score, labels) if model.score else None
     if options.classes and not (model.name and named):
+        if not all(map(tidy, options.classes)):
+            raise InputError("--classes holds an empty name. Write it as A,B,C.")
         if len(options.classes) == len(model.score):
             return list(map(tidy, options.classes))
         if not model.name:

@@ -27,6 +27,7 @@ Text = bytes | bytearray
 
 
 class DelimitedTable(Table):
+    dialect: Dialect
     unit = "line"
 
     def __init__(self, text: TextInput, dialect: Dialect, lines: list[bytes]) -> None:

@@ -84,7 +84,7 @@ def _find_extras(layout: Layout, options: Options) -> None:
     ids = ids or list(filter(names.is_id, layout.sources[0].columns))
     ids = [name for name in ids if names.key(name) == "id"] or ids
     if options.id is not None or len(ids) == 1:
-        found = column(options.id or ids[0], "--id", "text", required=False)
+        found = column(ids[0] if options.id is None else options.id, "--id", "text", required=False)
         if options.mistakes:
             layout.extras["id"] = found
     binned = {name for terms in options.slicings for name, bins in terms if bins}

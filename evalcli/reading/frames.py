@@ -119,6 +119,8 @@ def _array(column: Any) -> Any:
         return column
     if isinstance(column, str | bytes | Mapping | set) or not hasattr(column, "__len__"):
         raise TypeError(f"it is one {type(column).__name__}")
+    if hasattr(column, "cat") and column.cat.categories.dtype.name.startswith("interval"):
+        column = column.cat.rename_categories(str)  # the bins of pandas.cut
     is_extension = hasattr(getattr(column, "dtype", None), "na_value")  # of pandas
     if hasattr(column, "__array__") and not is_extension and not hasattr(column, "_mask"):
         column = np.asarray(column)

@@ -36,7 +36,7 @@ def load(layout: Layout, options: Options, atlases: list[Atlas], progress: Progr
             yield batch
 
     sizes = [source.size for source in layout.sources]
-    total = None if None in sizes else sum(filter(None, sizes))
+    total = None if None in sizes else sum(filter(None, sizes)) or None
     prepare = partial(_prepared, rules=completeness(layout, options), compact=not options.mistakes)
     main = layout.sources[0]
     if not layout.links:

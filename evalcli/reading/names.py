@@ -58,7 +58,7 @@ def is_id(name: str) -> bool:
 
 def is_unnamed(name: str) -> bool:
     """An index that pandas or R wrote."""
-    return name.startswith(("Unnamed: ", "__index_level_"))
+    return not name or name.startswith(("Unnamed: ", "__index_level_"))
 
 
 def has_role(name: str) -> bool:

@@ -56,9 +56,15 @@ def given(
         if not found:
             raise source.no_column(pattern, option)
         columns += found
-    if len(columns) > MOST_CLASSES:
-        raise InputError(f"{option} names {len(columns):,} columns; the limit is {MOST_CLASSES:,}.")
+    _check_width(columns, option + " names")
     return list(dict.fromkeys(columns))
+
+
+def _check_width(columns: Collection[str], subject: str) -> None:
+    if len(columns) > MOST_CLASSES:
+        raise InputError(
+            f"{subject} {len(columns):,} columns; the limit is {MOST_CLASSES:,} classes."
+        )
 
 
 def by_name(
@@ -246,6 +252,7 @@ class ModelFinder:
     def _members(
         self, source: Source, members: Mapping[str, bool], is_affixed: bool, has_other: bool
     ) -> list[str]:
+        _check_width(members, source.name + " has")
         heads = zip(members, source.heads(list(members)), strict=True)
         parsed = {name: head_numbers(head[:_SUMMED_ROWS], self._options) for name, head in heads}
         numbers = {name: values for name, values in parsed.items() if values}

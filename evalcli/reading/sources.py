@@ -17,8 +17,8 @@ from evalcli.reading.delimited import DelimitedTable
 from evalcli.reading.dialect import Dialect, sniff
 from evalcli.reading.encoding import as_utf8
 from evalcli.reading.files import File, Stream, decompressed, find_files, is_path, public_name
-from evalcli.reading.spelling import decimal_mark, shown
-from evalcli.reading.tables import HEAD_ROWS, Piece, Table
+from evalcli.reading.spelling import decimal_mark, number, shown
+from evalcli.reading.tables import HEAD_ROWS, Piece, Table, Wanted
 
 _SPREADSHEETS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _JSON = re.compile(rb'[\s\[]*\{|(.*\n){1,3}\{".*\}\r?\n')  # also below a stray line
@@ -46,8 +46,8 @@ class Job:
 
 
 class Source:
-    def __init__(self, data: Any, options: Options, number: int, role: str = "data") -> None:
-        self.number, self._options = number, options
+    def __init__(self, data: Any, options: Options, place: int, role: str = "data") -> None:
+        self.number, self._options = place, options
         self.notes: list[str] = []
         self._known = names.recogniser(options)
         self._stream: Stream | None = None
@@ -118,10 +118,9 @@ class Source:
             with file.reading():
                 wanted = self._places(table, fields)
                 # Shards with the same header are taken to be written in the same way.
-                if layout is None or getattr(table, "dialect", None) is not layout:
-                    mark = self._options.decimal or decimal_mark(table.evidence(wanted))
-                    cells = Cells(mark, self._options.na, has_label_sets)
-                    layout = getattr(table, "dialect", None)
+                if layout is None or table.dialect is not layout:
+                    cells = Cells(self._decimal(table, wanted), self._options.na, has_label_sets)
+                    layout = table.dialect
                 first_line: int | None = table.first_line
                 for piece in table.pieces(wanted, cells):
                     streamed = self._stream.consumed if self._stream else 0
@@ -130,6 +129,19 @@ class Source:
                     first_line = None
             done += file.size or 0
             shard = next(self._tables, None)
+
+    def _decimal(self, table: Table, wanted: Wanted) -> str | None:
+        mark = self._options.decimal or decimal_mark(table.evidence(wanted))
+        if mark is None and table.dialect and table.dialect.sep == ";":  # the home of 1.234,5
+            doubtful = (
+                cell for cell in table.evidence(wanted) if "." in cell and number(cell, ",")
+            )
+            if cell := next(doubtful, None):
+                self.notes.append(
+                    f"The point in numbers such as {cell} in {table.name} was read as the decimal "
+                    "mark. If it separates thousands, add --decimal ,"
+                )
+        return mark
 
     def _places(self, table: Table, fields: Sequence[Field]) -> dict[Field, int]:
         index = self._index if table.columns == self.columns else names.ColumnIndex(table.columns)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Protocol
 
 from evalcli.reading.batches import Field
 from evalcli.reading.cells import Cells, word_of
+from evalcli.reading.dialect import Dialect
 from evalcli.summaries.rows import Array
 
 HEAD_ROWS = 1000
@@ -30,6 +31,7 @@ class Table(ABC):
     name: str
     columns: Sequence[str]
     notes: Sequence[str] = ()
+    dialect: Dialect | None = None  # of delimited text
     is_empty = False
     unit = "row"  # what messages count in
     first_line = 1  # of the first piece
