@@ -1,0 +1,177 @@
+"""The plots of a classifier's scores."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from evalcli.render.numbers import Scale, count, number
+from evalcli.render.pictures.model import (
+    Axis,
+    Cursor,
+    Numbers,
+    Plot,
+    Series,
+    distinct,
+    outline,
+    shortened,
+    straight,
+)
+from evalcli.report import Curve, Report
+
+_LONGEST_NAME = 30
+_DIAGONAL = (0, 0), (1, 1)
+
+
+def score_plots(report: Report) -> Iterator[Plot]:
+    yield from trade_offs(report, report.charts.curves if report.charts else ())
+    yield from _against_threshold(report)
+    yield from _distributions(report)
+    yield from _calibration(report)
+
+
+def trade_offs(report: Report, curves: Sequence[Curve]) -> Iterator[Plot]:
+    """ROC and precision–recall, for the curves that have both positive and negative rows."""
+    curves = [curve for curve in curves if 0 < _prevalence(curve) < 1]
+    if not curves:
+        return
+    subtitle = _scope(report, curves)
+    names = distinct([_name(report, curve) for curve in curves], _LONGEST_NAME)
+    roc, roc_cursors = [straight("chance", *_DIAGONAL)], []
+    precise, precise_cursors = [], []
+    if len({curve.label for curve in curves}) == 1:
+        share = _prevalence(curves[0])
+        precise.append(straight(f"prevalence {number(share)}", (0, share), (1, share)))
+    for colour, (curve, name) in enumerate(zip(curves, names, strict=True)):
+        fpr, recall, precision = (curve.points[key] for key in ("fpr", "recall", "precision"))
+        slides = curve is sliding_curve(report)
+        area = _area(report, curve, "roc_auc", "AUC")
+        roc.append(Series("line", fpr, recall, name + area, colour))
+        roc_cursors.append(Cursor(fpr, recall, curve.current, colour, slides))
+        # Each precision holds down to the next recall: the area under it is average precision.
+        steps = recall.repeat(2)[1:], precision.repeat(2)[:-1]
+        area = _area(report, curve, "average_precision", "AP")
+        precise.append(Series("line", *steps, name + area, colour))
+        precise_cursors.append(Cursor(recall, precision, curve.current, colour, slides))
+    axes = Axis("false positive rate"), Axis("recall")
+    yield Plot("roc", "ROC", subtitle, *axes, roc, roc_cursors)
+    axes = Axis("recall"), Axis("precision")
+    yield Plot("precision_recall", "Precision–recall", subtitle, *axes, precise, precise_cursors)
+
+
+def sliding_curve(report: Report) -> Curve | None:
+    """The curve whose thresholds the page's slider runs over."""
+    if report.task != "binary" or report.charts is None:
+        return None
+    return next((curve for curve in report.charts.curves if curve.model is None), None)
+
+
+def _against_threshold(report: Report) -> Iterator[Plot]:
+    if (curve := sliding_curve(report)) is None:
+        return
+    thresholds = curve.points["threshold"]
+    # A threshold between two scores flags the same rows as the higher score does.
+    lines = [
+        Series("line", thresholds.repeat(2)[:-1], curve.points[name].repeat(2)[1:], name, colour)
+        for colour, name in enumerate(("f1", "precision", "recall", "specificity"))
+    ]
+    yield Plot(
+        "thresholds",
+        "Metrics against threshold",
+        "positive when score ≥ threshold",
+        _score_axis("threshold", thresholds),
+        Axis("value"),
+        lines,
+        [Cursor(thresholds, None, curve.current, slides=True)],
+    )
+
+
+def _distributions(report: Report) -> Iterator[Plot]:
+    if report.charts is None or (bins := report.charts.scores) is None or not len(bins["low"]):
+        return
+    labels = distinct(report.labels or ("negative", "positive"), _LONGEST_NAME)
+    areas = [
+        Series(
+            "area",
+            *outline(bins["low"], bins["high"], bins[side] / total),
+            f"truth {label} ({count(total)})",
+            colour,
+        )
+        for side, label, colour in zip(("negative", "positive"), labels, (1, 0), strict=True)
+        if (total := float(bins[side].sum()))
+    ]
+    curve = sliding_curve(report)
+    cursors = [Cursor(curve.points["threshold"], None, curve.current, slides=True)] if curve else []
+    yield Plot(
+        "scores",
+        "Scores by class",
+        "each class sums to 1, whatever its size",
+        _score_axis("score", np.hstack([bins["low"], bins["high"], *(c.x for c in cursors)])),
+        Axis("share of the class", 0, 1.05 * max(float(area.y.max()) for area in areas)),
+        areas,
+        cursors,
+    )
+
+
+def _calibration(report: Report) -> Iterator[Plot]:
+    bins = [each for each in report.calibration or () if each.observed.value is not None]
+    if not bins:
+        return
+    x = np.array([each.mean_score for each in bins])
+    y = np.array([each.observed.value for each in bins])
+    ends = np.array([(each.observed.low, each.observed.high) for each in bins], dtype=float)
+    tips = [
+        f"{each.low:.1f} to {each.high:.1f}: {count(each.rows)} rows, "
+        f"{Scale(each.observed)(each.observed.value)} observed"
+        for each in bins
+    ]
+    of_top_class = report.task == "multiclass"
+    yield Plot(
+        "calibration",
+        "Calibration",
+        "dots below the line are probabilities that are too high",
+        Axis("mean probability of the top class" if of_top_class else "mean probability"),
+        Axis("share correct" if of_top_class else "share positive"),
+        [
+            straight("perfect", *_DIAGONAL),
+            Series("whiskers", x.repeat(2), ends.ravel()),
+            Series("dots", x, y, f"observed, {report.confidence * 100:.10g}% interval", tips=tips),
+        ],
+    )
+
+
+def _score_axis(title: str, scores: Numbers) -> Axis:
+    # The threshold that flags nothing lies just above the top score.
+    is_unit = scores.min() >= 0 and scores.max() <= 1 + 1e-6
+    return Axis(title) if is_unit and np.ptp(scores) > 0.5 else Axis.around(title, scores)
+
+
+def _prevalence(curve: Curve) -> float:
+    positive, negative = curve.points["tp"][0], curve.points["fp"][0]
+    return float(positive / (positive + negative)) if positive else 0.0
+
+
+def _scope(report: Report, curves: Sequence[Curve]) -> str:
+    if report.task == "binary":
+        return f"positive: {shortened(curves[0].label, _LONGEST_NAME)}"
+    noun = "labels" if report.task == "multilabel" else "classes"
+    shown, total = len({curve.label for curve in curves}), len(report.labels or ())
+    which = f"the worst {shown} of {total:,} {noun}" if shown < total else f"all {noun}"
+    return which if report.task == "multilabel" else f"{which}, each against the rest"
+
+
+def _name(report: Report, curve: Curve) -> str:
+    if report.task == "binary":
+        return curve.model or "this model"
+    return curve.label if curve.model is None else f"{curve.model}: {curve.label}"
+
+
+def _area(report: Report, curve: Curve, metric: str, short: str) -> str:
+    """The reported figure, never one taken from the thinned curve."""
+    if curve.model is not None:
+        rival = report.versus.get(curve.model, {}).get(metric)
+        value = rival.value if rival else None
+    else:
+        own = None if report.task == "binary" else (report.classes or {}).get(curve.label)
+        estimate = (own.metrics if own else report.metrics).get(metric)
+        value = estimate.value if estimate else None
+    return "" if value is None else f", {short} {number(value)}"

@@ -1,0 +1,100 @@
+"""The charts of estimates with their intervals: metrics, classes and slices."""
+
+from collections.abc import Iterable, Iterator
+from math import ceil, floor, isfinite, log10
+
+from evalcli.render.pictures.model import Axis, Bar, Intervals
+from evalcli.render.sections.common import cross_validated, most_telling, quoted, shown_metrics
+from evalcli.report import Estimate, Report
+
+_MOST_BARS = 12
+
+
+def metric_bars(report: Report) -> Iterator[Intervals]:
+    estimates, bars = quoted(report), []
+    for name in shown_metrics(report, everything=False):
+        estimate = estimates[name]
+        others = {rival: each[name] for rival, each in report.versus.items() if name in each}
+        dummy = others.pop("baseline", None)
+        rivals = {rival: other.value for rival, other in others.items()}
+        reference = dummy.value if dummy else None
+        axis = _axis(report, name, [estimate], [reference, *rivals.values()])
+        is_worse = dummy is not None and dummy.verdict == "worse"
+        bars.append(Bar(name, estimate, axis, reference, rivals, is_worse))
+    if any(bar.estimate.value is not None for bar in bars):
+        subtitle = f"{_level(report)}; each row has its own scale"
+        title = "Metrics against the best dummy"
+        yield Intervals("metrics", title, subtitle, bars, "best dummy", "worse than the dummy")
+
+
+def class_bars(report: Report) -> Iterator[Intervals]:
+    if report.task == "binary" or not report.classes:
+        return
+    measured = next(iter(report.classes.values())).metrics
+    for name in most_telling(report, measured)[:1]:
+        ranked = sorted(
+            report.classes.items(),
+            key=lambda item: (item[1].metrics[name].value or 0, -item[1].support),
+        )
+        shown = {label: each.metrics[name] for label, each in ranked[:_MOST_BARS]}
+        macro = report.metrics.get(f"{name}_macro", Estimate(None)).value
+        axis = _axis(report, name, shown.values(), [macro])
+        bars = [Bar(label, estimate, axis, macro) for label, estimate in shown.items()]
+        title = f"{name} of each {'label' if report.task == 'multilabel' else 'class'}"
+        subtitle = f"{_worst(len(ranked))}; {report.confidence * 100:.10g}% intervals"
+        yield Intervals("classes", title, subtitle, bars, "macro average")
+
+
+def slice_bars(report: Report) -> Iterator[Intervals]:
+    if not report.slices:
+        return
+    shown = report.slices[:_MOST_BARS]
+    flagged = [name for each in shown for name in each.flagged]
+    # The metric that heads the table of slices, and one that shows why a slice is flagged.
+    names = most_telling(report, shown[0].metrics)[:1] + most_telling(report, flagged)[:1]
+    for name in dict.fromkeys(names):
+        estimates = [each.metrics.get(name, Estimate(None)) for each in shown]
+        overall = quoted(report).get(name, Estimate(None)).value
+        axis = _axis(report, name, estimates, [overall])
+        bars = [
+            Bar(
+                ", ".join(f"{column}={value or '(empty)'}" for column, value in each.by.items()),
+                estimate,
+                axis,
+                overall,
+                alarming=name in each.flagged,
+            )
+            for each, estimate in zip(shown, estimates, strict=True)
+        ]
+        subtitle = f"{_worst(len(report.slices))}; {_level(report)}"
+        alarm = "worse than the other rows, beyond chance"
+        yield Intervals("slices", f"{name} of each slice", subtitle, bars, "all rows", alarm)
+
+
+def _axis(
+    report: Report, name: str, estimates: Iterable[Estimate], others: Iterable[float | None]
+) -> Axis:
+    """From zero, lest a small gap look large, to the metric's best or a round number."""
+    figures = [*others, *(x for each in estimates for x in (each.value, each.low, each.high))]
+    finite = [0.0, *(x for x in figures if x is not None and isfinite(x))]
+    low, high = -_rounded_up(-min(finite)), _rounded_up(max(finite))
+    traits = report.traits.get(name)
+    if traits and traits.high == 1:
+        high = 1.0
+    return Axis(name, low, high if high > low else 1.0)
+
+
+def _rounded_up(size: float) -> float:
+    if size < 1e-300:
+        return 0.0
+    unit = 10.0 ** floor(log10(size))
+    return ceil(size / unit) * unit
+
+
+def _level(report: Report) -> str:
+    basis = ", cross-validated" if cross_validated(report) else ""
+    return f"{report.confidence * 100:.10g}% intervals{basis}"
+
+
+def _worst(total: int) -> str:
+    return f"the worst {_MOST_BARS} of {total:,}" if total > _MOST_BARS else "worst first"

@@ -1,0 +1,59 @@
+"""Everything that the page shows at each threshold, worked out here for its script to look up."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from evalcli.render.columns import COUNT_COLUMNS
+from evalcli.render.numbers import count, exact, number
+from evalcli.render.pictures import palette
+from evalcli.render.pictures.curves import sliding_curve
+from evalcli.render.pictures.matrix import row_shares
+from evalcli.render.pictures.model import Chart, Plot
+from evalcli.render.pictures.vega.marks import Spec
+from evalcli.render.pictures.vega.plots import cursor_places
+from evalcli.render.sections.common import most_telling, shown_metrics
+from evalcli.report import Report
+
+_ALWAYS_SHOWN = ("precision", "recall", "f1", "specificity")
+
+
+@dataclass(frozen=True)
+class Slider:
+    """Each sequence has an item for each stop."""
+
+    start: int
+    starts_in_use: bool  # whether the report was evaluated at that stop
+    metrics: Sequence[str]
+    texts: Mapping[str, Sequence[str]]  # the threshold, counts and metrics
+    shades: Mapping[str, Sequence[float]]  # of the matrix's cells
+    cursors: Mapping[str, Sequence[Spec | None]]  # by chart
+
+
+def slider_of(report: Report, charts: Iterable[Chart]) -> Slider | None:
+    if (curve := sliding_curve(report)) is None:
+        return None
+    points = curve.points
+    names = dict.fromkeys([*_ALWAYS_SHOWN, *shown_metrics(report, everything=False)])
+    metrics = most_telling(report, (name for name in names if name in points))
+    formats = {"threshold": exact} | dict.fromkeys(COUNT_COLUMNS, count)
+    cells = np.column_stack([points[name] for name in COUNT_COLUMNS])
+    shades = palette.shade(row_shares(cells.reshape(-1, 2, 2))).reshape(-1, 4).round(2)
+    return Slider(
+        start=len(cells) // 2 if curve.current is None else curve.current,
+        starts_in_use=curve.current is not None,
+        metrics=metrics,
+        texts={
+            name: [formats.get(name, number)(value) for value in points[name].tolist()]
+            for name in (*formats, *metrics)
+        },
+        shades=dict(zip(COUNT_COLUMNS, shades.T.tolist(), strict=True)),
+        cursors={
+            chart.key: cursor_places(chart, cursor)
+            for chart in charts
+            if isinstance(chart, Plot)
+            for cursor in chart.cursors
+            if cursor.slides
+        },
+    )

@@ -1,0 +1,72 @@
+"""A square of shaded counts."""
+
+import numpy as np
+from rich.cells import cell_len
+
+from evalcli.render.numbers import count
+from evalcli.render.pictures import palette
+from evalcli.render.pictures.model import HeatMap, distinct
+from evalcli.render.pictures.vega.marks import CHARACTER_WIDTH, FONT_SIZE, PANEL_WIDTH, Spec, mark
+from evalcli.render.text import visible
+
+_LONGEST_LABEL = 16
+_LARGEST_SIDE = 260
+_AXIS_TITLE = 18
+
+
+def heat_map_spec(chart: HeatMap) -> Spec:
+    labels = distinct(chart.labels, _LONGEST_LABEL)
+    label_width = max(map(cell_len, labels)) * CHARACTER_WIDTH
+    left = _AXIS_TITLE + label_width + 6
+    side = min(PANEL_WIDTH - 4 - left, _LARGEST_SIDE)
+    step = side / len(labels)
+    is_upright = label_width < step
+    rows: list[Spec] = [
+        {"y": (place + 0.5) * step, "text": text, "description": visible(label)}
+        for place, (text, label) in enumerate(zip(labels, chart.labels, strict=True))
+    ]
+    columns = [row | {"x": left + row["y"], "y": side + (10 if is_upright else 5)} for row in rows]
+    turn: Spec = {"align": "center"} if is_upright else {"align": "right", "angle": -90}
+    bottom = side + (FONT_SIZE if is_upright else label_width) + 16
+    titles = [
+        {"x": 5, "y": side / 2, "text": "truth", "angle": -90},
+        {"x": left + side / 2, "y": bottom, "text": "predicted", "angle": 0},
+    ]
+    return {
+        "marks": [
+            *_cells(chart, left, step),
+            mark("text", rows, x=left - 6, align="right", limit=label_width + 4),
+            mark("text", columns, limit=label_width + 4, **turn),
+            mark("text", titles, align="center", fill=palette.MUTED),
+        ]
+    }
+
+
+def _cells(chart: HeatMap, left: float, step: float) -> list[Spec]:
+    size = min(max(step / 4, 9), 15)
+    room = int((step - 1) / (size * 0.56))  # digits
+    squares, texts = [], []
+    for truth, pred in np.ndindex(chart.counts.shape):
+        x, y = left + pred * step, truth * step
+        value, share = float(chart.counts[truth, pred]), float(chart.shares[truth, pred])
+        pair = visible(f"{chart.labels[truth]} → {chart.labels[pred]}")
+        tip = {"description": f"{pair}: {count(value)} ({share:.1%} of the true class)"}
+        fill = palette.GOOD if truth == pred else palette.BAD
+        squares.append({"x": x, "y": y, "fill": fill, "fillOpacity": palette.shade(share)} | tip)
+        if value or len(chart.labels) <= 4:
+            texts.append({"x": x + step / 2, "y": y + step / 2, "text": _brief(value, room)} | tip)
+    return [
+        mark("rect", squares, width=step, height=step, stroke=palette.GRID, strokeWidth=0.5),
+        mark("text", texts, align="center", fontSize=size),
+    ]
+
+
+def _brief(value: float, room: int) -> str:
+    """The count, rounded if that is the only way for it to fit."""
+    texts = [count(value)]
+    for unit, suffix in ((1, ""), (1e3, "k"), (1e6, "M"), (1e9, "G")):
+        if value >= unit / 10:
+            texts.append(f"{value / unit:.1f}".removeprefix("0").removesuffix(".0") + suffix)
+        if value >= unit:
+            texts.append(f"{value / unit:.0f}{suffix}")
+    return next((text for text in texts if len(text) <= room), "…")

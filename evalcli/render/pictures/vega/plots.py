@@ -1,0 +1,98 @@
+"""Lines and points on two axes."""
+
+import numpy as np
+
+from evalcli.render.pictures import palette
+from evalcli.render.pictures.model import Axis, Cursor, Numbers, Plot, Series
+from evalcli.render.pictures.vega.marks import Spec, legend, mark, symbol
+
+_WIDTH, _HEIGHT = 290, 250
+_RULE = {"stroke": palette.INK, "strokeWidth": 1.5}
+_RING = {"shape": "circle", "size": 110, "stroke": palette.INK, "strokeWidth": 1.5}
+
+
+def plot_spec(plot: Plot) -> Spec:
+    # The evaluated model, or the worst class, is drawn last and so stays on top.
+    series = sorted(plot.series, key=lambda each: (each.kind == "guide", -each.colour))
+    marks = [_series(plot, each) for each in series]
+    marks += [_cursor(plot, cursor) for cursor in reversed(plot.cursors)]
+    named = sorted((each for each in plot.series if each.name), key=lambda s: s.kind == "guide")
+    entries = [(each.name, _style(each)) for each in named]
+    if any(cursor.current is not None for cursor in plot.cursors):
+        entries.append(("threshold", _RULE if plot.cursors[0].y is None else _RING))
+    return {
+        "encode": {"enter": {"width": {"value": _WIDTH}, "height": {"value": _HEIGHT}}},
+        "signals": [{"name": "width", "value": _WIDTH}, {"name": "height", "value": _HEIGHT}],
+        "scales": [_scale("x", plot.x, [0, _WIDTH]), _scale("y", plot.y, [_HEIGHT, 0])],
+        "axes": [_axis("x", plot.x, "bottom"), _axis("y", plot.y, "left") | {"minExtent": 30}],
+        "marks": marks + legend(entries, 0, _HEIGHT + 50),
+    }
+
+
+def cursor_places(plot: Plot, cursor: Cursor) -> list[Spec | None]:
+    """Where the cursor is drawn at each threshold, if it is defined there."""
+    y = np.full(len(cursor.x), plot.y.high) if cursor.y is None else cursor.y
+    return _pixels(plot, cursor.x, y)
+
+
+def _pixels(plot: Plot, x: Numbers, y: Numbers) -> list[Spec | None]:
+    points = np.column_stack([plot.x.share(x) * _WIDTH, (1 - plot.y.share(y)) * _HEIGHT])
+    return [
+        {"x": across, "y": down} if is_defined else None
+        for (across, down), is_defined in zip(
+            points.round(1).tolist(), np.isfinite(points).all(axis=1), strict=True
+        )
+    ]
+
+
+def _series(plot: Plot, series: Series) -> Spec:
+    rows = list(filter(None, _pixels(plot, series.x, series.y)))
+    style = _style(series)
+    match series.kind:
+        case "cloud":
+            return mark("symbol", rows, **style, fillOpacity=0.7 if len(rows) < 200 else 0.35)
+        case "dots":
+            tips = [row | {"description": tip} for row, tip in zip(rows, series.tips, strict=True)]
+            return mark("symbol", tips, **style)
+        case "whiskers":
+            pairs = zip(rows[::2], rows[1::2], strict=True)
+            return mark("rule", [start | {"y2": end["y"]} for start, end in pairs], **style)
+        case "area":
+            return mark("line", rows, **style, fill=style["stroke"], fillOpacity=0.22)
+        case _:
+            return mark("line", rows, **style, strokeJoin="round")
+
+
+def _style(series: Series) -> Spec:
+    match series.kind:
+        case "guide":
+            return {"stroke": palette.MUTED, "strokeWidth": 1, "strokeDash": [4, 3]}
+        case "cloud":
+            return symbol(series.colour) | {"size": 18}
+        case "dots":
+            return symbol(series.colour)
+        case _:
+            stroke, dash = palette.colour(series.colour), palette.dash(series.colour)
+            return {"stroke": stroke, "strokeWidth": 1.8, "strokeDash": dash}
+
+
+def _cursor(plot: Plot, cursor: Cursor) -> Spec:
+    place = None if cursor.current is None else cursor_places(plot, cursor)[cursor.current]
+    # One with nowhere to be is drawn unseen, for the slider to bring out.
+    rows = [place or {"x": 0, "y": 0, "opacity": 0}]
+    name = "cursor" if cursor.slides else None
+    if cursor.y is None:
+        return mark("rule", rows, name, y2=_HEIGHT, **_RULE)
+    return mark("symbol", rows, name, fill=palette.colour(cursor.colour), **_RING)
+
+
+def _scale(name: str, axis: Axis, pixels: list[int]) -> Spec:
+    return {"name": name, "domain": [axis.low, axis.high], "range": pixels, "zero": False}
+
+
+def _axis(scale: str, axis: Axis, side: str) -> Spec:
+    size = max(abs(axis.low), abs(axis.high))
+    spec = {"scale": scale, "orient": side, "title": axis.title}
+    if 1e-3 <= size < 1e5:
+        return spec
+    return spec | {"format": "~s" if 1 < size < 1e9 else "~e"}
