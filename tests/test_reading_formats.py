@@ -273,6 +273,11 @@ def test_a_totals_row_is_refused(last):
 
 def test_a_class_may_be_called_average():
     assert load("y,pred / good,good / average,good").labels == ["average", "good"]
+    assert load("review,y,pred / Good,1,1 / Bad,0,1 / Average,0,1").dataset.rows == 3
+
+
+def test_unquoted_decimal_commas_do_not_shift_the_columns():
+    assert "3 fields instead of 2" in refusal("y_true,y_score / 1,0,9 / 0,0,6")
 
 
 def test_a_row_has_a_limit(monkeypatch, tiny_blocks):

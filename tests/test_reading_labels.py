@@ -158,6 +158,11 @@ def test_a_high_score_that_explains_the_predictions_is_kept():
     assert load("y,pred,prob / 0,0,.6 / 1,1,.9").score() == [0.6, 0.9]
 
 
+def test_signs_of_another_reading_are_noted():
+    assert "--label-sep '|'" in load("y,pred / a,a / b,a|b").notes[0]
+    assert "class '2'" in load("y,pred_0,pred_1,pred_2 / 0,.9,.8,.7 / 1,.2,.3,.1").notes[0]
+
+
 def test_multilabel_cells():
     found = load("y,pred / b|a|b,A / ,b / b,", label_sep="|")
     assert found.pairs == [("", "b"), ("a|b", "a"), ("b", "")]

@@ -10,7 +10,6 @@ import pyarrow as pa
 
 from evalcli.errors import InputError
 from evalcli.execution.parts import Parts
-from evalcli.execution.threads import LocalParts
 from evalcli.options import Options
 from evalcli.reading import arrow, encoders
 from evalcli.reading.batches import Batch, Field, as_array
@@ -20,7 +19,7 @@ from evalcli.reading.layout import Layout
 from evalcli.reading.meanings import settle_kinds
 from evalcli.reading.multilabel import collapse_one_hot, settle_multilabel
 from evalcli.reading.spelling import in_order, plain
-from evalcli.reading.survey import Scan, SpentParts, Survey
+from evalcli.reading.survey import Scan, Survey
 from evalcli.summaries.rows import Array, Dataset, Model, Rows, SliceColumn
 
 _MOST_NOTES = 3  # about the files of one input, which may be a thousand
@@ -66,9 +65,7 @@ def assemble(scan: Scan, layout: Layout, options: Options, like: Dataset | None)
         options.mistakes > 0,
         layout.extras.get("id"),
     )
-    parts: Parts[Rows] = scan.parts.map(encode, ranks)
-    if isinstance(parts, SpentParts):
-        parts = LocalParts(parts.pieces)
+    parts = scan.parts.map(encode, ranks).kept()
     models = [_model(model, i, parts, survey) for i, model in enumerate(scheme.models)]
     if options.logits and models and not any(model.score_range for model in models):
         raise InputError("--logits needs scores. Name their columns with --score.")

@@ -19,7 +19,7 @@ from evalcli.reading.labels import (
 from evalcli.reading.layout import Layout
 from evalcli.reading.roles import ModelColumns
 from evalcli.reading.scores import ScoreReader
-from evalcli.reading.spelling import shown, tidy
+from evalcli.reading.spelling import items, shown, tidy
 from evalcli.reading.survey import Scan
 from evalcli.summaries.rows import Dataset
 
@@ -89,11 +89,34 @@ def settle_classes(scan: Scan, layout: Layout, options: Options, like: Dataset |
     models = list(map(reader.encoder, layout.models, owners))
     encode = reader.labels(truth)
     if positive is None:
-        return Scheme("multiclass", classes.labels, encode, models, reader.notes)
+        notes = reader.notes + _doubts(classes.labels, known, layout.models, options)
+        return Scheme("multiclass", classes.labels, encode, models, notes)
     label = classes.labels[positive]
     rest = REST if label != REST else f"not {REST}"
     labels = [classes.labels[1 - positive] if len(classes.labels) == 2 else rest, label]
     return Scheme("binary", like.labels if like else labels, encode, models, reader.notes)
+
+
+def _doubts(
+    labels: Sequence[str], known: Collection[int], models: Sequence[ModelColumns], options: Options
+) -> list[str]:
+    """Notes on signs that data taken for multiclass is something else."""
+    notes = []
+    absent = [shown(label) for i, label in enumerate(labels) if i not in known]
+    if absent and any(model.must_name_class for model in models):
+        notes.append(
+            f"No row has the class {listing(absent, 4)}, which only a score column names. "
+            "If that column is something else, name the right ones with --score."
+        )
+    every = set(labels)
+    for mark in "|;," if options.task is None else "":
+        if sets := [
+            label for label in labels if mark in label and set(items(label, mark)) <= every
+        ]:
+            notes.append(
+                f"{shown(sets[0])} is one class; --label-sep '{mark}' makes it several labels."
+            )
+    return notes
 
 
 def _positive(classes: Classes, scored: Sequence[str] | None, options: Options) -> int | None:

@@ -16,13 +16,12 @@ from evalcli.reading.batches import Fault
 from evalcli.reading.blocks import Block, Span, TextInput, count_lines, line_ends
 from evalcli.reading.cells import Cells
 from evalcli.reading.dialect import Dialect, split_rows
-from evalcli.reading.spelling import MISSING_WORDS, number, shown
+from evalcli.reading.spelling import MISSING_WORDS, shown
 from evalcli.reading.tables import Loaded, Piece, Table, Wanted
+from evalcli.reading.totals import refuse_totals
 from evalcli.summaries.rows import Array
 
 _WORDS = pa.dictionary(pa.int32(), pa.binary())
-_TOTAL = r"(grand |sub)?totals?|totale|summe|gesamt|итого|合计|合計"
-_SUMMARY = rf"{_TOTAL}|sum|mean|average|avg|overall"  # these may also be labels
 Text = bytes | bytearray
 
 
@@ -101,7 +100,9 @@ class TextPiece:
     def load(self) -> Loaded:
         data = self.parser.dialect.normalised(self.block.fetch())
         if self.block.is_last:
-            self._refuse_totals(data)
+            refuse_totals(
+                data, self.parser.dialect.sep, self.parser.wanted, self.parser.cells.decimal
+            )
         loaded = self._load_clean(data) or self._load_untidy(data)
         self._refuse_repeated_header(data, loaded)
         return loaded
@@ -165,36 +166,6 @@ class TextPiece:
             if found := re.search(rb"[\r\n](?:\xef\xbb\xbf)?%b[\r\n]" % line, b"\n" + data):
                 problem = "the header is repeated here. Remove it, or give the files as a glob."
                 raise Fault(None, count_lines(data[: found.start()]), problem)
-
-    def _refuse_totals(self, data: Text) -> None:
-        sep = self.parser.dialect.sep
-        tail = bytes(data[-(1 << 16) :]).rstrip(f' \t\r\n"{sep}'.encode()).splitlines()
-        rows = split_rows(tail[-1:], sep)
-        if not rows or len(rows[0].cells) < 2:
-            return
-        place, word = next((i, cell) for i, cell in enumerate(rows[0].cells) if cell)
-        is_used = place in self.parser.types
-        if re.fullmatch(f"({_TOTAL if is_used else _SUMMARY}):?", word, re.I):
-            column = [row.cells[place : place + 1] for row in split_rows(tail[:-1], sep)]
-            has_words = any(cell.isalpha() for cell in rows[0].cells[place + 1 :])
-            is_total = [word] not in column and not (is_used and has_words)
-        else:
-            is_total = place > 0 and self._sums_the_rest(split_rows(tail, sep))
-        if is_total:
-            problem = f"{shown(tail[-1].decode(errors='replace'))} is a totals row. Remove it."
-            raise Fault(None, count_lines(data[: data.rfind(tail[-1])]), problem)
-
-    def _sums_the_rest(self, rows: Sequence[Any]) -> bool:
-        """A spreadsheet's AutoSum row has no word to tell it by."""
-        places = [place for field, place in self.parser.wanted.items() if field.kind == "number"]
-        if not places or len(rows) < 4 or not all(row.cells[0] for row in rows[:-1]):
-            return False
-        for place in places:
-            cells = ("".join(row.cells[place : place + 1]) for row in rows)
-            *values, last = (number(cell, self.parser.cells.decimal) or 0.0 for cell in cells)
-            if not abs(sum(values) - last) < 1e-6 * abs(last):
-                return False
-        return True
 
 
 def _first_lines(is_row_end: Array) -> Array:

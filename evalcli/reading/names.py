@@ -49,6 +49,7 @@ _PREFIXED = re.compile(
     r"(?P<label>.+?)(?P<end>[)\]]?)"
 )
 _SUFFIXED = re.compile(rf"(?:class[_ ]?(?=\d))?(?P<label>.+?)(?P<affix>[_. -]{_AFFIX})", re.I)
+_SEPARATOR = re.compile(r"[,;\t|]")  # a name with one may be a header that was not split
 _ID = re.compile(r"(?i:(?:.*[\W_])?id)|.*[a-z0-9](?:Id|ID)")
 
 
@@ -97,7 +98,11 @@ def recogniser(options: Options) -> Callable[[str], bool]:
     keys = set(map(key, given)) - {""}
     return lambda name: (
         len(name) < 300
-        and (key(name) in keys or has_role(name) or is_id(name) or class_in(name) is not None)
+        and (
+            key(name) in keys
+            or has_role(name)
+            or (not _SEPARATOR.search(name) and (is_id(name) or class_in(name) is not None))
+        )
     )
 
 

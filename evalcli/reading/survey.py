@@ -1,8 +1,9 @@
 """What is known of all rows together, gathered without bringing any of them to the caller."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from evalcli.errors import InputError
 from evalcli.execution.parts import Parts, T, U
 from evalcli.execution.threads import LocalParts, in_order
-from evalcli.reading.batches import Batch, Coded, Field, joined
+from evalcli.reading.batches import Batch, Coded, Field
 from evalcli.reading.scanning import Atlas
 
 
@@ -63,12 +64,20 @@ class SpentParts(LocalParts[T]):
         run = in_order if len(pieces) > 1 else map
         return SpentParts(run(work, (pieces.pop() for _ in range(len(pieces))), *each))
 
+    def only(self, wanted: Sequence[bool]) -> "SpentParts[T]":
+        return SpentParts(compress(self.pieces, wanted))
+
+    def kept(self) -> Parts[T]:
+        """The same pieces, to be used again and again."""
+        return LocalParts(self.pieces)
+
 
 class Scan:
     """The batches of a run and their survey, which is kept true as they are changed."""
 
-    def __init__(self, parts: Parts[Batch], atlases: Sequence[Atlas], name: str) -> None:
+    def __init__(self, parts: SpentParts[Batch], atlases: Sequence[Atlas], name: str) -> None:
         self.parts, self.atlases, self._name = parts, atlases, name
+        self._dropped_elsewhere = 0.0  # from parts that were left empty
         self._take_stock()
 
     def apply(self, work: Callable[[Batch], Batch]) -> None:
@@ -76,7 +85,7 @@ class Scan:
         self._take_stock()
 
     def _take_stock(self) -> None:
-        self.survey = Survey()
+        self.survey = Survey(dropped=self._dropped_elsewhere)
         for survey in self.parts.gather(Survey.of):
             self.survey.add(survey)
         if not self.survey.rows:
@@ -84,12 +93,10 @@ class Scan:
             if not why and any(extent.rows for atlas in self.atlases for extent in atlas.extents):
                 why = " with a weight or count above 0"
             raise InputError(f"{self._name} has no rows{why}, so there is nothing to evaluate.")
-        if not all(self.survey.sizes):  # join each empty part to a neighbour
-            targets = np.maximum(np.cumsum(np.array(self.survey.sizes) > 0) - 1, 0).tolist()
-            count = targets[-1] + 1
-            addressed = self.parts.map(partial(_shares, count=count), targets)
-            self.parts = addressed.exchange(list, _joined_shares, count)
-            self.survey.sizes = [size for size in self.survey.sizes if size]
+        if not all(sizes := self.survey.sizes):
+            self.parts = self.parts.only(list(map(bool, sizes)))
+            self._dropped_elsewhere = self.survey.dropped - sum(self.parts.gather(_dropped))
+            self.survey.sizes = list(filter(None, sizes))
 
     def locate(self, field: Field, words: Collection[str]) -> tuple[str, str]:
         """The place where a column first has one of these words, and that word."""
@@ -98,12 +105,8 @@ class Scan:
         return self.atlases[field.file].place(row, field), word
 
 
-def _shares(batch: Batch, target: int, count: int) -> list[Batch | None]:
-    return [batch if i == target else None for i in range(count)]
-
-
-def _joined_shares(shares: Iterable[Batch | None]) -> Batch:
-    return joined([share for share in shares if share is not None])
+def _dropped(batch: Batch) -> float:
+    return batch.dropped
 
 
 def _first_row(batch: Batch, field: Field, words: frozenset[str]) -> tuple[int, str] | None:

@@ -1,0 +1,50 @@
+"""A totals row, which would pass for one more prediction."""
+
+import re
+from collections.abc import Sequence
+
+from evalcli.reading.batches import Fault
+from evalcli.reading.blocks import count_lines
+from evalcli.reading.dialect import split_rows
+from evalcli.reading.spelling import number, shown
+from evalcli.reading.tables import Wanted
+
+_TAIL_BYTES = 1 << 16
+_TOTAL = re.compile(r"((grand |sub)?totals?|totale|summe|gesamt|итого|合计|合計):?", re.I)
+_SUMMARY = re.compile(r"(sum|mean|average|avg|overall):?", re.I)  # these are also ordinary words
+
+
+def refuse_totals(data: bytes | bytearray, sep: str, wanted: Wanted, decimal: str | None) -> None:
+    """Looks at the last row of a file's last block."""
+    tail = bytes(data[-_TAIL_BYTES:]).rstrip(f' \t\r\n"{sep}'.encode()).splitlines()
+    last = next((row.cells for row in split_rows(tail[-1:], sep)), [])
+    filled = [place for place, cell in enumerate(last) if cell]
+    if len(filled) < 2 or any(last[place].isalpha() for place in filled[1:]):
+        return
+    first, word = filled[0], last[filled[0]]
+    if not (first or _TOTAL.fullmatch(word) or _SUMMARY.fullmatch(word)):
+        return
+    above = [row.cells for row in split_rows(tail[:-1], sep) if len(row.cells) >= len(last)]
+    labels = [place for field, place in wanted.items() if field.kind == "label"]
+    is_new = {
+        p: p >= len(last) or all(row[p] != last[p] for row in above) for p in [first, *labels]
+    }
+    if _TOTAL.fullmatch(word):
+        is_total = is_new[first]
+    elif _SUMMARY.fullmatch(word):
+        is_total = (
+            first not in labels and is_new[first] and (not labels or any(is_new[p] for p in labels))
+        )
+    else:  # a spreadsheet's AutoSum row has no word to tell it by
+        numbers = [p for field, p in wanted.items() if field.kind == "number" and p < len(last)]
+        is_unnamed = len(above) > 2 and all(row[0] for row in above)
+        columns = ([row[place] for row in [*above, last]] for place in numbers)
+        is_total = is_unnamed and bool(numbers) and all(_ends_in_sum(c, decimal) for c in columns)
+    if is_total:
+        problem = f"{shown(tail[-1].decode(errors='replace'))} is a totals row. Remove it."
+        raise Fault(None, count_lines(data[: data.rfind(tail[-1])]), problem)
+
+
+def _ends_in_sum(cells: Sequence[str], decimal: str | None) -> bool:
+    *values, last = (number(cell, decimal) or 0.0 for cell in cells)
+    return abs(sum(values) - last) < 1e-6 * abs(last)
