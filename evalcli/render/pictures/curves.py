@@ -29,13 +29,15 @@ def score_plots(report: Report) -> Iterator[Plot]:
     yield from _calibration(report)
 
 
-def trade_offs(report: Report, curves: Sequence[Curve]) -> Iterator[Plot]:
+def trade_offs(
+    report: Report, curves: Sequence[Curve], longest_name: int = _LONGEST_NAME
+) -> Iterator[Plot]:
     """ROC and precision–recall, for the curves that have both positive and negative rows."""
     curves = [curve for curve in curves if 0 < _prevalence(curve) < 1]
     if not curves:
         return
     subtitle = _scope(report, curves)
-    names = distinct([_name(report, curve) for curve in curves], _LONGEST_NAME)
+    names = distinct([_name(report, curve) for curve in curves], longest_name)
     roc, roc_cursors = [straight("chance", *_DIAGONAL)], []
     precise, precise_cursors = [], []
     if len({curve.label for curve in curves}) == 1:

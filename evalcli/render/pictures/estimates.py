@@ -20,10 +20,11 @@ def metric_bars(report: Report) -> Iterator[Intervals]:
         reference = dummy.value if dummy else None
         axis = _axis(report, name, [estimate], [reference, *rivals.values()])
         is_worse = dummy is not None and dummy.verdict == "worse"
-        bars.append(Bar(name, estimate, axis, reference, rivals, is_worse))
+        is_loss = name in report.traits and report.traits[name].better == "lower"
+        bars.append(Bar(name + " ↓" * is_loss, estimate, axis, reference, rivals, is_worse))
     if any(bar.estimate.value is not None for bar in bars):
-        subtitle = f"{_level(report)}; each row has its own scale"
-        title = "Metrics against the best dummy"
+        subtitle = _level(report) + "; ↓ lower is better" * any("↓" in bar.label for bar in bars)
+        title = "Metrics, each on its own scale"
         yield Intervals("metrics", title, subtitle, bars, "best dummy", "worse than the dummy")
 
 

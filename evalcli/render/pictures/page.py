@@ -39,6 +39,7 @@ def to_page(report: Report, everything: bool = False) -> str:
     script = templates.get_template("page.js").render()
     charts = charts_of(report)
     sections = layout(report, everything)
+    sections += [each for each in thresholds.calibration(report, True) if each not in sections]
     return templates.get_template("page.html").render(
         source=visible(str(report.input.get("source") or "predictions")),
         passed=report.passed,
@@ -57,7 +58,7 @@ def to_page(report: Report, everything: bool = False) -> str:
 
 def _in_full(report: Report) -> Iterator[Section]:
     """The tables that --all would add, as far as they keep the file small enough to send."""
-    builders = [metrics.headline, metrics.baselines, thresholds.calibration]
+    builders = [metrics.headline, metrics.baselines]
     builders += [classes.per_class] * (len(report.classes or ()) <= _MOST_FOLDED_ROWS)
     builders += [rows.slices] * (len(report.slices or ()) <= _MOST_FOLDED_ROWS)
     for build in builders:

@@ -42,7 +42,7 @@ def _histogram(bins: Table) -> Plot:
     return Plot(
         "residual_histogram",
         "Distribution of residuals",
-        "every row; right of zero, the prediction is too high",
+        "every row",
         Axis.around(_RESIDUAL, x, 0),
         Axis("share of rows", 0, top),
         [Series("area", x, y), straight("no error", (0, 0), (0, top))],

@@ -3,25 +3,25 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import zip_longest
-from typing import Any
 
 import numpy as np
 from rich.cells import cell_len
-from uniplot import plot_to_string
 
 from evalcli.render.fitting import wrap
+from evalcli.render.pictures.canvas import BRAILLE, framed, room_for, traced
 from evalcli.render.pictures.curves import trade_offs
-from evalcli.render.pictures.model import Axis, Plot, Series, shortened
+from evalcli.render.pictures.model import Plot, Series, shortened
 from evalcli.render.pictures.residuals import regression_plots
 from evalcli.render.text import encodable
 from evalcli.report import Report
 
 _NARROWEST, _WIDEST, _GAP = 38, 64, 2
-_MOST_CLASSES = 3  # each gets plots of its own: characters are too coarse for crossing curves
+_LONGEST_LABEL = 100
+_BOLD, _DIM = 1, 2
 _COLOURS = (36, 33, 35, 32, 34, 31)
 _RIVAL_GLYPHS = "x+o=~%"
-_FINE, _GUIDE, _CURSOR = "⠶", "·", "●"
-_IN_ASCII = str.maketrans("┌┐└┘│─·●", "++++|-.@")
+_GUIDE, _CURSOR = "·", "●"
+_IN_ASCII = str.maketrans("┌┐└┘┤┬│─·●…", "++++++|-.@~")
 _NO_SCORES = (
     "Nothing to plot: ROC and precision–recall curves need a score for each class (--score)."
 )
@@ -29,12 +29,12 @@ _ONE_CLASS = "Nothing to plot: ROC and precision–recall curves need rows of bo
 
 
 def draw(report: Report, width: int, colour: bool, encoding: str = "utf-8") -> str:
-    plots = list(_plots(report))
+    across = 2 if width >= 2 * _NARROWEST + _GAP else 1
+    room = min((width - _GAP * (across - 1)) // across, _WIDEST)
+    plots = list(_plots(report, max(room - len("x , AUC 0.000"), 10)))
     if not plots:
         reason = _ONE_CLASS if report.charts and report.charts.curves else _NO_SCORES
         return "\n".join(wrap(encodable(reason, encoding), width))
-    across = 2 if width >= 2 * _NARROWEST + _GAP else 1
-    room = min((width - _GAP * (across - 1)) // across, _WIDEST)
     panels = [_Panel(plot, room, colour, encoding).lines() for plot in plots]
     bands = []
     for start in range(0, len(panels), across):
@@ -43,16 +43,19 @@ def draw(report: Report, width: int, colour: bool, encoding: str = "utf-8") -> s
     return "\n\n".join(bands)
 
 
-def _plots(report: Report) -> Iterator[Plot]:
+def _plots(report: Report, longest_name: int) -> Iterator[Plot]:
     yield from regression_plots(report)
     curves = report.charts.curves if report.charts else ()
     if report.task == "binary":
-        yield from trade_offs(report, curves)
+        yield from trade_offs(report, curves, longest_name)
         return
-    drawable = [plots for curve in curves if (plots := list(trade_offs(report, [curve])))]
-    for place, plots in enumerate(drawable[:_MOST_CLASSES]):
-        noun = "label" if report.task == "multilabel" else "class"
-        subtitle = f"the {('worst', 'second worst', 'third worst')[place]} {noun}"
+    noun = "label" if report.task == "multilabel" else "class"
+    pairs = (
+        (c.label, plots) for c in curves if (plots := [*trade_offs(report, [c], longest_name)])
+    )
+    # Each class gets plots of its own: characters are too coarse for crossing curves.
+    for rank, (label, plots) in zip(("worst", "second worst", "third worst"), pairs, strict=False):
+        subtitle = f"{rank} {noun}: {shortened(label, _LONGEST_LABEL)}"
         yield from (replace(plot, subtitle=subtitle) for plot in plots)
 
 
@@ -64,51 +67,36 @@ class _Panel:
         self.width = width
         self.colour = colour
         self.encoding = encoding
-        self.has_glyphs = encodable(_FINE + _CURSOR, encoding) == _FINE + _CURSOR
-        self.height = min(max(width // 3, 11), 16)
+        self.has_glyphs = encodable(BRAILLE + _CURSOR, encoding) == BRAILLE + _CURSOR
+        self.height = 11 if width < 50 else 16  # five ticks divide either evenly
 
     def lines(self) -> list[str]:
         plot = self.plot
-        lines = [self.line(plot.title, 1), *self.prose(plot.subtitle), *self.prose(plot.y.title)]
+        lines = [
+            self.line(plot.title, _BOLD),
+            *self.prose(plot.subtitle),
+            *self.prose(plot.y.title),
+        ]
         lines += self.canvas()
-        lines.append(self.line(plot.x.title.center(self.width - 6)))
+        lines.append(self.line(plot.x.title.center(self.width + 4).rstrip()))
         for series in sorted(plot.series, key=lambda each: each.kind == "guide"):
             if series.name:
                 lines.append(self.key(self.glyph(series), _ink(series), series.name))
         if list(self.marks()):
-            lines.append(self.key(_CURSOR, 1, "threshold in use"))
+            lines.append(self.key(_CURSOR, _BOLD, "threshold in use"))
         return lines
 
     def canvas(self) -> list[str]:
-        """uniplot has one kind of glyph to a plot, so each series is plotted alone and overlaid."""
-        # Labels are at the right of the frame, and take what room they need.
-        widest = max(map(len, self.plotted(None, self.width)[1 : self.height + 1]))
-        inner = max(2 * self.width - max(widest, self.width + 7), 8)
-        frame = [shortened(line, self.width) for line in self.plotted(None, inner)]
-        cells = [list(self.plain(line).ljust(self.width)) for line in frame]
-        order = sorted(self.plot.series, key=lambda each: (each.kind != "guide", -each.colour))
+        plot = self.plot
+        margin, inner = room_for(plot.y, self.width, self.height)
+        cells = [[" "] * inner for _ in range(self.height)]
+        order = sorted(plot.series, key=lambda each: (each.kind != "guide", -each.colour))
         layers = [(series, self.glyph(series), _ink(series)) for series in order]
-        for series, glyph, ink in layers + [(mark, _CURSOR, 1) for mark in self.marks()]:
-            for row, line in enumerate(self.plotted(series, inner, glyph)[1 : self.height + 1], 1):
-                for column, character in enumerate(line[1 : inner + 1], 1):
-                    if character not in " \u2800":
-                        cells[row][column] = self.inked(self.plain(character), ink)
-        return ["".join(row) for row in cells]
-
-    def plotted(self, series: Series | None, width: int, glyph: str = _FINE) -> list[str]:
-        """One series without labels or, for None, the labelled frame."""
-        x, y = _with_margin(self.plot.x), _with_margin(self.plot.y)
-        options: dict[str, Any] = {"x_min": x[0], "x_max": x[1], "y_min": y[0], "y_max": y[1]}
-        options |= {"x_gridlines": [], "y_gridlines": [], "width": width, "height": self.height}
-        if series is None:
-            outside = [2 * y[1] - y[0]]
-            return str(plot_to_string(outside, [x[0]], **options)).splitlines()
-        options |= {"x_labels": False, "y_labels": False, "force_ascii_characters": [glyph]}
-        options["character_set"] = "braille" if glyph == _FINE else "ascii"
-        defined = np.isfinite(series.x) & np.isfinite(series.y)
-        is_line = series.kind not in ("cloud", "dots")
-        text = plot_to_string(series.y[defined], series.x[defined], lines=is_line, **options)
-        return str(text).splitlines()
+        for series, glyph, ink in layers + [(mark, _CURSOR, _BOLD) for mark in self.marks()]:
+            for row, column, character in traced(plot, series, glyph, inner, self.height):
+                cells[row][column] = self.inked(character, ink)
+        lines = framed(plot, ["".join(row) for row in cells], margin, inner)
+        return [self.plain(line) for line in lines]
 
     def marks(self) -> Iterator[Series]:
         """The evaluated model's threshold; a rival's would look the same."""
@@ -123,7 +111,7 @@ class _Panel:
             return _GUIDE
         if series.colour:
             return _RIVAL_GLYPHS[(series.colour - 1) % len(_RIVAL_GLYPHS)]
-        return _FINE if self.has_glyphs else "*"
+        return BRAILLE if self.has_glyphs else "*"
 
     def key(self, glyph: str, ink: int, name: str) -> str:
         return f"{self.inked(self.plain(glyph), ink)} {self.line(name, indent=2)}"
@@ -133,22 +121,15 @@ class _Panel:
 
     def line(self, text: str, ink: int = 0, indent: int = 0) -> str:
         room = self.width - indent
-        text = encodable(text, self.encoding)
-        text = shortened(text, room).replace("…", "…" if self.has_glyphs else "~")
+        text = self.plain(shortened(encodable(text, self.encoding), room))
         return self.inked(text, ink) + " " * (room - cell_len(text))
 
     def plain(self, text: str) -> str:
-        return text if self.has_glyphs else text.translate(_IN_ASCII).replace("…", "~")
+        return text if self.has_glyphs else text.translate(_IN_ASCII)
 
     def inked(self, text: str, code: int) -> str:
         return f"\x1b[{code}m{text}\x1b[0m" if self.colour and code else text
 
 
 def _ink(series: Series) -> int:
-    return 2 if series.kind == "guide" else _COLOURS[series.colour % len(_COLOURS)]
-
-
-def _with_margin(axis: Axis) -> tuple[float, float]:
-    """uniplot leaves out what lies exactly on the edge."""
-    margin = (axis.high - axis.low) / 1000
-    return axis.low - margin, axis.high + margin
+    return _DIM if series.kind == "guide" else _COLOURS[series.colour % len(_COLOURS)]

@@ -9,10 +9,10 @@ import vl_convert
 
 from evalcli.render.pictures import palette
 from evalcli.render.pictures.model import Chart, HeatMap, Intervals, Plot
-from evalcli.render.pictures.vega.heat_maps import heat_map_spec
-from evalcli.render.pictures.vega.intervals import intervals_spec
-from evalcli.render.pictures.vega.marks import FONT_SIZE, Spec
-from evalcli.render.pictures.vega.plots import plot_spec
+from evalcli.render.pictures.vega.heat_maps import heat_map_marks
+from evalcli.render.pictures.vega.intervals import interval_marks
+from evalcli.render.pictures.vega.marks import FONT_SIZE, PANEL_WIDTH, Spec, mark
+from evalcli.render.pictures.vega.plots import plot_marks
 from evalcli.render.text import visible
 
 _FONT = "Liberation Sans, Arial, Helvetica, sans-serif"  # the converter brings the first with it
@@ -23,7 +23,7 @@ _CONFIG = {
         "fontSize": 14,
         "color": palette.INK,
         "anchor": "start",
-        "offset": 10,
+        "offset": 2,
         "subtitleFont": _FONT,
         "subtitleFontSize": FONT_SIZE,
         "subtitleColor": palette.MUTED,
@@ -42,7 +42,6 @@ _CONFIG = {
         "labelPadding": 7,
         "labelOverlap": True,
         "labelSeparation": 6,
-        "tickCount": 5,
     },
 }
 
@@ -67,14 +66,16 @@ def figure_svg(charts: Sequence[Chart], title: str, lines: Sequence[str], column
 def _panel(chart: Chart) -> Spec:
     match chart:
         case Plot():
-            body = plot_spec(chart)
+            marks = plot_marks(chart)
         case Intervals():
-            body = intervals_spec(chart)
+            marks = interval_marks(chart)
         case _:
             assert isinstance(chart, HeatMap)
-            body = heat_map_spec(chart)
+            marks = heat_map_marks(chart)
     title = {"text": visible(chart.title), "subtitle": chart.subtitle, "frame": "bounds"}
-    return {"type": "group", "title": title, **body}
+    # Unseen, it gives every panel the same width and headroom, so that they line up.
+    spacer = mark("rect", [{"x": 0, "y": -8, "width": PANEL_WIDTH, "height": 1}], opacity=0)
+    return {"type": "group", "title": title, "marks": [spacer, *marks]}
 
 
 def _svg(spec: Spec) -> str:

@@ -14,7 +14,7 @@ _LARGEST_SIDE = 260
 _AXIS_TITLE = 18
 
 
-def heat_map_spec(chart: HeatMap) -> Spec:
+def heat_map_marks(chart: HeatMap) -> list[Spec]:
     labels = distinct(chart.labels, _LONGEST_LABEL)
     label_width = max(map(cell_len, labels)) * CHARACTER_WIDTH
     left = _AXIS_TITLE + label_width + 6
@@ -32,14 +32,12 @@ def heat_map_spec(chart: HeatMap) -> Spec:
         {"x": 5, "y": side / 2, "text": "truth", "angle": -90},
         {"x": left + side / 2, "y": bottom, "text": "predicted", "angle": 0},
     ]
-    return {
-        "marks": [
-            *_cells(chart, left, step),
-            mark("text", rows, x=left - 6, align="right", limit=label_width + 4),
-            mark("text", columns, limit=label_width + 4, **turn),
-            mark("text", titles, align="center", fill=palette.MUTED),
-        ]
-    }
+    return [
+        *_cells(chart, left, step),
+        mark("text", rows, x=left - 6, align="right", limit=label_width + 4),
+        mark("text", columns, limit=label_width + 4, **turn),
+        mark("text", titles, align="center", fill=palette.MUTED),
+    ]
 
 
 def _cells(chart: HeatMap, left: float, step: float) -> list[Spec]:

@@ -19,7 +19,7 @@ _REFERENCE = {"shape": "M0,-1L0,1", "size": 200, "stroke": palette.INK, "strokeW
 _ALARM = {"shape": "diamond", "fill": palette.BAD, "size": 110}
 
 
-def intervals_spec(chart: Intervals) -> Spec:
+def interval_marks(chart: Intervals) -> list[Spec]:
     labels = distinct([bar.label for bar in chart.bars], _LONGEST_LABEL)
     values = [Scale(bar.estimate)(bar.estimate.value) for bar in chart.bars]
     left = max(map(len, labels)) * CHARACTER_WIDTH + 12
@@ -36,7 +36,7 @@ def intervals_spec(chart: Intervals) -> Spec:
         if not has_one_scale or bar is chart.bars[-1]:
             marks.append(_scale_ends(bar, left, right, y))
     top = len(chart.bars) * _ROW + 20
-    return {"marks": marks + legend(_entries(chart, rivals), 0, top)}
+    return marks + legend(_entries(chart, rivals), 0, top)
 
 
 def _track(

@@ -6,12 +6,12 @@ from evalcli.render.pictures import palette
 from evalcli.render.pictures.model import Axis, Cursor, Numbers, Plot, Series
 from evalcli.render.pictures.vega.marks import Spec, legend, mark, symbol
 
-_WIDTH, _HEIGHT = 290, 250
+_LEFT, _WIDTH, _HEIGHT = 50, 285, 240
 _RULE = {"stroke": palette.INK, "strokeWidth": 1.5}
 _RING = {"shape": "circle", "size": 110, "stroke": palette.INK, "strokeWidth": 1.5}
 
 
-def plot_spec(plot: Plot) -> Spec:
+def plot_marks(plot: Plot) -> list[Spec]:
     # The evaluated model, or the worst class, is drawn last and so stays on top.
     series = sorted(plot.series, key=lambda each: (each.kind == "guide", -each.colour))
     marks = [_series(plot, each) for each in series]
@@ -20,13 +20,16 @@ def plot_spec(plot: Plot) -> Spec:
     entries = [(each.name, _style(each)) for each in named]
     if any(cursor.current is not None for cursor in plot.cursors):
         entries.append(("threshold", _RULE if plot.cursors[0].y is None else _RING))
-    return {
-        "encode": {"enter": {"width": {"value": _WIDTH}, "height": {"value": _HEIGHT}}},
-        "signals": [{"name": "width", "value": _WIDTH}, {"name": "height", "value": _HEIGHT}],
+    size = {"width": _WIDTH, "height": _HEIGHT}
+    frame = {
+        "type": "group",
+        "encode": {"enter": {key: {"value": value} for key, value in {"x": _LEFT, **size}.items()}},
+        "signals": [{"name": key, "value": value} for key, value in size.items()],
         "scales": [_scale("x", plot.x, [0, _WIDTH]), _scale("y", plot.y, [_HEIGHT, 0])],
         "axes": [_axis("x", plot.x, "bottom"), _axis("y", plot.y, "left") | {"minExtent": 30}],
-        "marks": marks + legend(entries, 0, _HEIGHT + 50),
+        "marks": marks,
     }
+    return [frame, *legend(entries, _LEFT, _HEIGHT + 50)]
 
 
 def cursor_places(plot: Plot, cursor: Cursor) -> list[Spec | None]:
@@ -92,7 +95,7 @@ def _scale(name: str, axis: Axis, pixels: list[int]) -> Spec:
 
 def _axis(scale: str, axis: Axis, side: str) -> Spec:
     size = max(abs(axis.low), abs(axis.high))
-    spec = {"scale": scale, "orient": side, "title": axis.title}
+    spec = {"scale": scale, "orient": side, "title": axis.title, "tickCount": 5}
     if 1e-3 <= size < 1e5:
         return spec
     return spec | {"format": "~s" if 1 < size < 1e9 else "~e"}
