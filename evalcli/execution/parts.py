@@ -31,5 +31,5 @@ class Parts(ABC, Generic[T]):
     @abstractmethod
     def exchange(
         self, split: Callable[[T], Sequence[U]], merge: Callable[[list[U]], V], count: int
-    ) -> "Parts[V]":
-        """Split every piece into `count` shares; new piece i merges every piece's share i."""
+    ) -> Iterable[V]:
+        """Split every piece into `count` shares, and bring back `merge` of each set of shares."""

@@ -45,6 +45,6 @@ class LocalParts(Parts[T]):
 
     def exchange(
         self, split: Callable[[T], Sequence[U]], merge: Callable[[list[U]], V], count: int
-    ) -> "LocalParts[V]":
+    ) -> Iterable[V]:
         inboxes = [list(shares) for shares in zip(*self.gather(split), strict=True)]
-        return LocalParts(inboxes).map(merge)
+        return LocalParts(inboxes).gather(merge)

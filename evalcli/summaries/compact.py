@@ -24,6 +24,28 @@ def fingerprints(sets: LabelSets) -> Array:
     return running[ends] - running[ends - sets.sizes]  # type: ignore[no-any-return]
 
 
+def row_keys(rows: Rows, weights: bool = False) -> Array:
+    """A random-looking number for each row that depends only on what the row holds."""
+    columns = [rows.truth, *(held for model in rows.models for held in (model.pred, model.score))]
+    if weights and rows.mass is not None:
+        # Relative to the largest, so that scaling the weights changes nothing.
+        weight = rows.mass if rows.count is None else rows.mass / rows.count
+        columns.append((weight / weight.max()).astype(np.float32))
+    keys = np.zeros(len(rows), np.uint64)
+    for column in columns:
+        if isinstance(column, LabelSets):
+            keys = scramble(keys + fingerprints(column))
+        elif column is not None:
+            for values in np.atleast_2d(column):
+                keys = scramble(keys + bits(values))
+    return keys
+
+
+def bits(values: Array) -> Array:
+    """The numbers' bit patterns, with one zero."""
+    return np.add(values, 0.0, dtype=float).view(np.uint64)  # type: ignore[no-any-return]
+
+
 def distinct(keys: Sequence[Array]) -> tuple[Array, Array]:
     """For columns of codes from 0 up: a row of each combination, and each row's combination."""
     combined, span = _combined(keys)

@@ -1,0 +1,1 @@
+"""From summaries to findings: intervals, baselines, thresholds, comparisons, slices, gates."""

@@ -1,0 +1,124 @@
+"""Rearranging rows for the analysis: each group in one piece, and each row in its slice."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from evalcli.analysis.sample import Sample
+from evalcli.errors import InputError
+from evalcli.execution.threads import LocalParts
+from evalcli.summaries.moments import View
+from evalcli.summaries.rows import Array, Dataset, Rows, concatenate, take
+from evalcli.summaries.selection import quantiles
+
+PIECE_ROWS = 2**17
+MOST_SLICES = 10_000
+MOST_SLICED_CLASSES = 2_000_000
+DEFAULT_BINS = 4
+
+
+def with_groups_together(data: Dataset) -> Dataset:
+    if data.groups is None or len(data.parts) == 1:
+        return data
+    count = min(sum(data.parts.gather(len)) // PIECE_ROWS + 1, 255)
+    pieces = data.parts.exchange(partial(_by_group, data.groups, count), concatenate, count)
+    return replace(data, parts=LocalParts(piece for piece in pieces if len(piece)))
+
+
+def _by_group(groups: int, count: int, rows: Rows) -> list[Rows]:
+    assert rows.group is not None
+    piece = (rows.group.astype(np.int64) * count // groups).astype(np.uint8)
+    ordered = take(rows, piece.argsort(kind="stable"))
+    ends = np.cumulative_sum(np.bincount(piece, None, count), include_initial=True)
+    return [take(ordered, slice(*ends[index : index + 2])) for index in range(count)]
+
+
+def sliced(
+    sample: Sample, terms: Sequence[tuple[str, int | None]]
+) -> tuple[Sample, list[dict[str, str]]]:
+    """The sample with a slice for each combination of values that occurs, and those values."""
+    data = sample.data
+    columns = [_Column(sample, name, bins) for name, bins in terms]
+    shape = [len(column.names) for column in columns]
+    combined = partial(_combined, columns, shape)
+    used = np.empty(0, np.int64)
+    for found in data.parts.gather(lambda rows: _distinct(combined(rows))):
+        used = np.union1d(used, found)
+        if len(used) > MOST_SLICES or len(used) * sample.classes > MOST_SLICED_CLASSES:
+            most = min(MOST_SLICES, MOST_SLICED_CLASSES // sample.classes)
+            raise InputError(
+                f"--by {'+'.join(name for name, _ in terms)} makes more than {most:,} slices, which "
+                "is the limit. Use a coarser column, or bins for numbers, as in --by age:5."
+            )
+    parts = data.parts.map(partial(_with_slices, combined, used))
+    values = zip(*np.unravel_index(used, shape), strict=True)
+    names = [{c.name: c.names[i] for c, i in zip(columns, at, strict=True)} for at in values]
+    return replace(sample, data=replace(data, parts=parts), slices=len(used), rankings={}), names
+
+
+class _Column:
+    """A --by column as codes with names. Numbers are cut at their quantiles."""
+
+    def __init__(self, sample: Sample, name: str, bins: int | None) -> None:
+        self.index = list(sample.data.by).index(name)
+        about = sample.data.by[name]
+        self.name, self.edges = about.name, None
+        self.names = list(about.values or ())
+        if about.values is None:
+            self.edges, self.names = _bins(
+                sample, self.index, min(bins or DEFAULT_BINS, MOST_SLICES)
+            )
+
+    def codes(self, rows: Rows) -> Array:
+        values = rows.by[self.index]
+        if self.edges is None:
+            return values
+        return np.where(np.isnan(values), len(self.names) - 1, self.edges.searchsorted(values))
+
+
+def _bins(sample: Sample, index: int, count: int) -> tuple[Array, list[str]]:
+    """The top of each bin but the last, and the bins' names, then that of empty cells."""
+    known = sample.data.parts.map(partial(_known_values, index))
+    lengths = np.array([sum(known.gather(len))])
+    if not lengths[0]:
+        return np.empty(0), [""]
+    # Just under each level, so that an edge is a value that occurs.
+    levels = np.clip(np.arange(count + 1) / count - 1e-11, 0, 1)
+    least, *tops = quantiles(known, _values, levels[None], lengths)[0]
+    tops = sorted(set(tops))
+    ends = [least, *tops]
+    digits = next(d for d in range(4, 18) if len({f"{e:.{d}g}" for e in ends}) == len(set(ends)))
+    text = [
+        f"{end:.0f}" if end % 1 == 0 and abs(end) < 1e15 else f"{end:.{digits}g}" for end in ends
+    ]
+    names = [f"{'(' if i else '['}{text[i]}, {text[i + 1]}]" for i in range(len(tops))]
+    return np.array(tops[:-1]), [*names, ""]
+
+
+def _known_values(index: int, rows: Rows) -> Rows:
+    return take(Rows(rows.by[index], (), rows.count), ~np.isnan(rows.by[index]))
+
+
+def _values(view: View) -> Array:
+    return view.rows.truth  # type: ignore[no-any-return]
+
+
+def _combined(columns: Sequence[_Column], shape: Sequence[int], rows: Rows) -> Array:
+    if np.prod(shape, dtype=float) >= 2**62:
+        raise InputError(f"--by crosses too many values; the limit is {MOST_SLICES:,} slices.")
+    codes = [column.codes(rows) for column in columns]
+    return codes[0] if len(codes) == 1 else np.ravel_multi_index(codes, shape)
+
+
+def _distinct(codes: Array) -> Array:
+    return np.flatnonzero(np.bincount(codes)) if codes.max() < 2**20 else np.unique(codes)
+
+
+def _with_slices(combined: partial[Array], used: Array, rows: Rows) -> Rows:
+    codes = combined(rows)
+    index = codes if used[-1] == len(used) - 1 else used.searchsorted(codes)
+    return replace(rows, slice=index.astype(np.int16, copy=False), by=())

@@ -1,0 +1,48 @@
+"""Calibration: what was stated and what happened, in ten bins of stated probability."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from evalcli.analysis.fits.fit import Fit
+from evalcli.analysis.intervals import finite
+from evalcli.analysis.sample import Dummy, Player, Reader, Sample
+from evalcli.metrics.kinds import OfBins
+from evalcli.summaries.moments import MASS, View
+from evalcli.summaries.rows import Array
+from evalcli.summaries.terms import Errors
+
+BINS = 10
+
+
+def fit(sample: Sample, requests: Sequence[tuple[OfBins, Player]]) -> list[Fit]:
+    fits = []
+    for metric, player in requests:
+        stated, outcomes = reliability(sample, player)
+        value = metric.function(stated, outcomes[MASS, ..., 1], outcomes[MASS].sum(axis=-1))
+        fits.append(Fit(finite(value), sample.size))
+    return fits
+
+
+def reliability(sample: Sample, player: Player) -> list[Array]:
+    """The sum of the probabilities, (slices, bins); and (layers, slices, bins, happened)."""
+    work = partial(_sums, sample.reader(player))
+    make = partial(sample.add_up, work, on_rows=not isinstance(player, Dummy))
+    return sample.remember(("reliability", player), make)
+
+
+def claims(read: Reader, view: View) -> tuple[Array, Array, Array]:
+    """Each row's stated probability, its bin, and whether the thing happened."""
+    answers = read(view)
+    assert not isinstance(answers, Errors)
+    stated, happened = answers.claim
+    return stated, np.minimum((stated * BINS).astype(np.uint8), BINS - 1), happened
+
+
+def _sums(read: Reader, view: View) -> list[Array]:
+    stated, bins, happened = claims(read, view)
+    outcomes = view.tally(bins * 2 + happened, BINS * 2).reshape(-1, view.slices, BINS, 2)
+    codes = bins if view.slice is None else view.slice * BINS + bins
+    terms = stated if view.mass is None else stated * view.mass
+    return [np.bincount(codes, terms, view.slices * BINS).reshape(-1, BINS), outcomes]

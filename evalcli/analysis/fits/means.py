@@ -1,0 +1,69 @@
+"""Metrics that are a formula of means over the rows."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from evalcli.analysis.distributions import critical
+from evalcli.analysis.fits.counts import share_interval
+from evalcli.analysis.fits.fit import Fit, Spread, others
+from evalcli.analysis.intervals import Ends, finite, hall, slopes, stretched
+from evalcli.analysis.sample import Player, Reader, Sample
+from evalcli.metrics.kinds import OfMeans
+from evalcli.summaries.moments import MASS, View
+from evalcli.summaries.rows import Array
+
+Terms = Callable[[Any], tuple[Any, ...]]
+
+
+def fit(sample: Sample, requests: Sequence[tuple[OfMeans, Player]]) -> list[Fit]:
+    sums: dict[tuple[OfMeans, Player], Array] = {}
+    for on_rows in (False, True):
+        if own := [request for request in requests if sample.needs_rows(*request) == on_rows]:
+            jobs = [(metric.terms, sample.reader(player)) for metric, player in own]
+            sums.update(zip(own, sample.add_up(partial(_sums, jobs), on_rows), strict=True))
+    return [_fit(sample, *request, sums[request]) for request in requests]
+
+
+def _sums(jobs: list[tuple[Terms, Reader]], view: View) -> list[Array]:
+    return [
+        np.array([view.total(term, view.mass) for term in terms(read(view))])
+        for terms, read in jobs
+    ]
+
+
+def _fit(sample: Sample, metric: OfMeans, player: Player, sums: Array) -> Fit:
+    mass = sample.totals[MASS]
+    means = sums / mass
+    value = np.clip(finite(metric.function(*means)), metric.low, metric.high)
+    slope = slopes(metric.function, list(means))
+
+    def interval(spread: Spread) -> Ends:
+        freedom = np.minimum(spread.freedom, sample.size - 1)
+        error = np.sqrt(spread.variance * (1 + 1 / (sample.size - 1)))
+        down, up = (error * end for end in hall(spread.skew, critical(sample.confidence, freedom)))
+        if len(means) > 1:
+            return stretched(metric, value, (down, up))
+        low, high = (metric.function(means[0] + move / slope[0]) for move in (down, up))
+        return np.where(np.isnan(low) & ~np.isnan(high), metric.low, low), high
+
+    return Fit(
+        value,
+        sample.size,
+        interval if metric.skewed else partial(share_interval, sample, metric, value),
+        partial(_influence, metric.terms, sample.reader(player), slope / mass, means),
+        on_rows=sample.needs_rows(metric, player),
+        skewed=metric.skewed,
+        rest=finite(metric.function(*others(sums) / others(mass))) if sample.slices > 1 else None,
+    )
+
+
+def _influence(terms: Terms, read: Reader, slope: Array, means: Array, view: View) -> Any:
+    first, *more = terms(read(view))
+    pull = first * view.per_row(slope[0])
+    for term, rate in zip(more, slope[1:], strict=True):
+        pull += term * view.per_row(rate)
+    pull -= view.per_row((slope * means).sum(axis=0))
+    return pull

@@ -1,0 +1,109 @@
+"""Random folds that depend on the rows' content alone: not on their order, threads or shards."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from evalcli.summaries.compact import bits, row_keys, scramble
+from evalcli.summaries.moments import COUNT, layer
+from evalcli.summaries.ranking import Range, Ranking
+from evalcli.summaries.rows import Array, Rows
+from evalcli.summaries.steps import points
+
+FOLDS = 5
+DEALT_ROWS = 256  # up to this many identical rows are dealt to folds one by one
+
+
+def _fold(keys: Array) -> Array:
+    return (((keys >> np.uint64(32)) * np.uint64(FOLDS)) >> np.uint64(32)).astype(np.uint8)
+
+
+def _keys(scores: Array, truth: Array) -> Array:
+    return scramble(bits(scores) ^ (truth * np.uint64(0xD1B54A32D192ED03)))
+
+
+def _shares(keys: Array, rows: Array) -> Array:
+    """(folds, items): how identical rows fall into the folds."""
+    rows = rows.round().astype(np.int64)
+    dealt = np.where(rows <= DEALT_ROWS, rows, 0)
+    item = np.repeat(np.arange(len(keys)), dealt)
+    turn = np.arange(len(item)) - np.repeat(np.cumsum(dealt) - dealt, dealt)
+    fold = _fold(scramble(keys[item] + turn.astype(np.uint64)))
+    shares = np.bincount(item * FOLDS + fold, None, len(keys) * FOLDS).reshape(-1, FOLDS).T / rows
+    # For more, the multinomial's normal approximation; a count of random bits is normal enough.
+    many = np.flatnonzero(rows > DEALT_ROWS)
+    noise = np.bitwise_count(scramble(keys[many] + np.arange(FOLDS, dtype=np.uint64)[:, None])) / 4
+    shares[:, many] = 1 / FOLDS + (noise - noise.mean(axis=0)) / np.sqrt(FOLDS * rows[many])
+    return shares
+
+
+class Split:
+    """The rows on each distinct score of a range, divided among the folds."""
+
+    def __init__(self, scores: Array, loads: Array) -> None:
+        self.loads = loads
+        keys = _keys(scores, np.array([[False], [True]]))
+        self.fold = _fold(keys)
+        rows = layer(loads, COUNT)
+        self.tied = np.nonzero(rows > 1.5)
+        self.shares = _shares(keys[self.tied], rows[self.tied])
+
+    def without(self, fold: int) -> Array:
+        rest: Array = self.loads * (self.fold != fold)
+        rest[:, *self.tied] = self.loads[:, *self.tied] * (1 - self.shares[fold])
+        return rest
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """Two classes: the share of each row that is flagged by the threshold chosen without it."""
+
+    model: int
+    thresholds: Array  # for each fold
+    tied_keys: Array  # of the identical rows that the thresholds disagree on, ascending
+    tied_shares: Array
+
+    @staticmethod
+    def of(ranking: Ranking, thresholds: Array) -> HeldOut:
+        found = ranking.walk(partial(_tied_and_disputed, thresholds))
+        keys, shares = (np.concatenate(column) for column in zip(*found, strict=True))
+        order = keys.argsort()
+        return HeldOut(ranking.layout.model, thresholds, keys[order], shares[order])
+
+    def __call__(self, rows: Rows) -> Array:
+        score = rows.models[self.model].score
+        assert score is not None
+        flagged = score >= self.thresholds.max()
+        disputed = np.flatnonzero((score >= self.thresholds.min()) & ~flagged)
+        keys = _keys(score[disputed], rows.truth[disputed])
+        flagged[disputed] = score[disputed] >= self.thresholds[_fold(keys)]
+        if not len(self.tied_keys):
+            return flagged
+        at = self.tied_keys.searchsorted(keys).clip(max=len(self.tied_keys) - 1)
+        tied, share = self.tied_keys[at] == keys, flagged.astype(float)
+        share[disputed[tied]] = self.tied_shares[at[tied]]
+        return share
+
+
+def _tied_and_disputed(thresholds: Array, part: Range) -> tuple[Array, Array]:
+    span = thresholds.min(), thresholds.max()
+    negative, positive = (
+        t.cut(*t.scores.searchsorted(span)) for t in (part.negative, part.positive)
+    )
+    scores, loads = points(Range(0, 0, negative, positive, part.above, part.totals))
+    truth, at = np.nonzero(layer(loads, COUNT) > 1.5)
+    keys = _keys(scores[at], truth == 1)
+    shares = _shares(keys, layer(loads, COUNT)[truth, at])
+    return keys, (shares * (scores[at] >= thresholds[:, None])).sum(axis=0).round(12)
+
+
+def whole_row_folds(rows: Rows) -> Array:
+    """Where a row's labels, or a group's rows, must stay together."""
+    if rows.group is None:
+        return _fold(row_keys(Rows(rows.truth, rows.models[:1])))
+    # Each run of five groups is dealt from a random start, so that no fold is left empty.
+    run, place = np.divmod(rows.group, FOLDS)
+    return (place + _fold(scramble(run))) % FOLDS  # type: ignore[no-any-return]

@@ -1,0 +1,73 @@
+"""Conventions that touched the figures, which a reader should know of."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from evalcli.analysis.sample import Reader, Sample
+from evalcli.errors import listing
+from evalcli.metrics.kinds import Metric
+from evalcli.metrics.probability import EPSILON
+from evalcli.report import ClassReport
+from evalcli.summaries.moments import View
+from evalcli.summaries.rows import Array
+from evalcli.summaries.terms import Answers
+
+FEW_GROUPS = 20
+
+
+def notes_on(
+    sample: Sample, metrics: Sequence[Metric], classes: Mapping[str, ClassReport] | None
+) -> Iterator[str]:
+    names = {metric.name for metric in metrics}
+    least, most = sample.data.models[0].score_range or (0.5, 0.5)
+    if "log_loss" in names and (sample.logits or least < EPSILON or most > 1 - EPSILON):
+        if rows := _count(sample, _clipped, on_rows=True):
+            yield f"log_loss is clipped on {rows}: the truth was given a probability of about 0."
+    if classes:
+        yield from _undefined_classes(sample, names, classes)
+    if any(name.endswith("_samples") for name in names):
+        if rows := _count(sample, _empty, on_rows=False):
+            yield f"With no true or no predicted label, {rows} count as 0 in the _samples averages."
+    if sample.grouped and sample.groups[0] < FEW_GROUPS:
+        yield f"With only {sample.data.groups} groups, the intervals are rough."
+
+
+def _undefined_classes(
+    sample: Sample, names: set[str], classes: Mapping[str, ClassReport]
+) -> Iterator[str]:
+    def lacking(metric: str) -> list[str]:
+        return [
+            label
+            for label, report in classes.items()
+            if metric in report.metrics and report.metrics[metric].value is None
+        ]
+
+    # A class that is neither in the truth nor predicted is in no multiclass average.
+    unseen = set(lacking("f1")) if sample.data.task == "multiclass" else set()
+    for metric, why in (("precision", "Never predicted"), ("recall", "Not in the truth")):
+        labels = [label for label in lacking(metric) if label not in unseen]
+        if labels and f"{metric}_macro" in names:
+            yield f"{why}, so {metric} counts as 0 in the averages: {listing(labels, 5)}."
+    if labels := lacking("roc_auc"):
+        yield f"Left out of the ROC AUC averages, having no rows or all: {listing(labels, 5)}."
+
+
+def _count(sample: Sample, which: Callable[[Answers], Array], on_rows: bool) -> str | None:
+    work = partial(_matching, which, sample.reader(0))
+    rows = round(sample.add_up(work, on_rows)[0].sum())
+    return f"{rows:,} row{'s' * (rows > 1)}" if rows else None
+
+
+def _matching(which: Callable[[Any], Array], read: Reader, view: View) -> list[Array]:
+    return [view.total(which(read(view)), view.rows.count)]
+
+
+def _clipped(answers: Answers) -> Array:
+    return np.atleast_2d(answers.chance < EPSILON).any(axis=0)  # type: ignore[no-any-return]
+
+
+def _empty(answers: Answers) -> Array:
+    return (answers.counts.positives == 0) | (answers.counts.flagged == 0)  # type: ignore[no-any-return]

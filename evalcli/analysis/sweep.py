@@ -1,0 +1,87 @@
+"""Counts and metrics at many thresholds: the same formulas, given a threshold axis."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from evalcli.analysis.classes import amounts
+from evalcli.analysis.fits.counts import pooled_value
+from evalcli.analysis.intervals import finite
+from evalcli.analysis.sample import Sample
+from evalcli.analysis.thresholds import as_stored
+from evalcli.metrics.kinds import Metric, OfCounts
+from evalcli.summaries.confusion import Counts
+from evalcli.summaries.moments import MASS, View
+from evalcli.summaries.ranking import Range
+from evalcli.summaries.rows import Array, Rows
+from evalcli.summaries.selection import quantiles
+from evalcli.summaries.steps import cells, flagged_from, points
+
+GRID = np.arange(1, 20) / 20
+
+
+def sweep(
+    sample: Sample, metrics: Sequence[Metric], at: Sequence[float] | None, probabilities: bool
+) -> dict[str, Array]:
+    """`at` is None for the usual grid, and empty for every distinct score."""
+    ranking = sample.ranking(0)
+    if at is None:
+        thresholds = GRID if probabilities and not sample.logits else _score_quantiles(sample)
+    elif at:
+        thresholds = np.unique(at)
+    else:
+        scores, flagged = zip(*ranking.walk(flagged_at_each), strict=True)
+        thresholds = np.concatenate(scores)
+        if sample.classes == 1:
+            table = cells(np.concatenate(flagged, axis=-1), ranking.totals[..., 0])
+            return columns(sample, metrics, thresholds, table[MASS, ..., None])
+        thresholds = np.unique(thresholds)
+    tables = [counts_at(sample, 0, label, thresholds) for label in range(sample.classes)]
+    return columns(sample, metrics, thresholds, np.stack(tables, axis=-1))
+
+
+def flagged_at_each(part: Range) -> tuple[Array, Array]:
+    scores, loads = points(part)
+    return scores, flagged_from(loads, part.above)
+
+
+def counts_at(sample: Sample, model: int, label: int, thresholds: Array) -> Array:
+    """(4, thresholds)"""
+    ranking = sample.ranking(model)
+    flagged = ranking.at_or_above(as_stored(sample.data.models[model], thresholds), label)
+    return cells(flagged, ranking.totals[..., label])[MASS]  # type: ignore[no-any-return]
+
+
+def columns(
+    sample: Sample, metrics: Sequence[Metric], thresholds: Array, table: Array
+) -> dict[str, Array]:
+    """From (4, thresholds, classes). The counts of several labels are added up."""
+    total = table.sum(axis=-1)
+    found = {"threshold": thresholds + 0.0}
+    found.update(zip(("tn", "fp", "fn", "tp"), amounts(sample, total), strict=True))
+    for metric in metrics:
+        if isinstance(metric, OfCounts) and metric.average:
+            found[metric.name] = pooled_value(metric, table, every_class=True)
+        elif isinstance(metric, OfCounts):
+            found[metric.name] = finite(metric.on(Counts(*table[..., sample.class_of(metric)])))
+    return found
+
+
+def _score_quantiles(sample: Sample) -> Array:
+    """Scores that occur, so that each can be passed back to --threshold."""
+    parts = sample.data.parts.map(partial(_scores_alone, sample.classes))
+    found = quantiles(parts, _scores, GRID[None] + 1e-11, sample.lengths * sample.classes)
+    return np.unique(found)
+
+
+def _scores_alone(classes: int, rows: Rows) -> Rows:
+    score = rows.models[0].score
+    assert score is not None
+    alone = Rows(score.ravel(), ())
+    return alone if rows.count is None else replace(alone, count=np.tile(rows.count, classes))
+
+
+def _scores(view: View) -> Array:
+    return view.rows.truth  # type: ignore[no-any-return]

@@ -1,0 +1,173 @@
+"""How each model's scores become labels: as reported, and as judged when tuned on the same rows."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from evalcli.analysis.classes import class_inflation
+from evalcli.analysis.distributions import critical
+from evalcli.analysis.folds import FOLDS, HeldOut, whole_row_folds
+from evalcli.analysis.plan import Offer, Plan
+from evalcli.analysis.rules import Objective
+from evalcli.analysis.sample import Decision, Sample
+from evalcli.analysis.tuning import Choice, Goal, choose
+from evalcli.errors import InputError
+from evalcli.summaries.moments import COUNT, layer
+from evalcli.summaries.ranking import Ranking
+from evalcli.summaries.rows import Array, LabelSets, Model, Rows, take
+from evalcli.summaries.terms import top_class
+
+GROUP_ROUNDS = 3
+
+
+@dataclass(frozen=True)
+class Cut:
+    """One model's way to labels."""
+
+    decision: Decision | None = None  # None where it has its own labels, or can have none
+    thresholds: Array | None = None  # for each class
+    held_out: Decision | None = None
+
+
+def cuts(sample: Sample, plan: Plan, offers: Sequence[Offer], tune_on: Sample | None) -> list[Cut]:
+    if plan.threshold is not None:
+        check_scores_to_cut("--threshold", sample, offers[0])
+    return [_cut(sample, plan, model, offer, tune_on) for model, offer in enumerate(offers)]
+
+
+def check_scores_to_cut(option: str, sample: Sample, offer: Offer) -> None:
+    if not offer.scores:
+        raise InputError(
+            f"{option} needs scores, and there are only predicted labels. "
+            f"Name a score column with --score, or leave {option} out."
+        )
+    if sample.data.task == "multiclass":
+        raise InputError(
+            f"{option} needs one class to be positive, and {len(sample.data.labels):,} classes "
+            "compete for the highest score. Add --positive CLASS."
+        )
+
+
+def too_few_for_folds(sample: Sample) -> str | None:
+    if sample.grouped and (sample.data.groups or 0) < FOLDS:
+        return f"cross-validating a threshold needs at least {FOLDS} groups"
+    rows = layer(sample.ranking(0).totals, COUNT)
+    if rows.sum(axis=1).min() < FOLDS or sample.data.rows < 2 * FOLDS:
+        return (
+            f"cross-validating a threshold needs at least {FOLDS} positives and {FOLDS} negatives"
+        )
+    return None
+
+
+def as_stored(model: Model, thresholds: Array) -> Array:
+    """A score that was stored as the float32 nearest to 0.7 meets the threshold 0.7."""
+    return thresholds.astype(np.float32).astype(float) if model.float32 else thresholds
+
+
+def above_all(model: Model) -> float:
+    """The threshold that flags nothing."""
+    assert model.score_range
+    top = np.array(model.score_range[1], np.float32 if model.float32 else float)
+    return float(np.nextafter(top, np.inf, dtype=top.dtype))
+
+
+def _cut(sample: Sample, plan: Plan, model: int, offer: Offer, tune_on: Sample | None) -> Cut:
+    about, rule = sample.data.models[model], plan.threshold
+    if not (offer.scores and offer.labels) or (about.has_pred and rule is None):
+        return Cut()
+    if sample.data.task == "multiclass":
+        return Cut(partial(_highest, model))
+    if not isinstance(rule, Objective):
+        default = 0.0 if sample.logits else 0.5
+        given = np.full(sample.classes, default if rule is None else rule)
+        return Cut(partial(_at_least, model, as_stored(about, given)), given)
+
+    source = tune_on or sample
+    validated = tune_on is None and not too_few_for_folds(sample)
+    by_score = validated and sample.data.task == "binary" and not sample.grouped
+    goal, choices = _settled(source, rule, model, by_score)
+    for label, own in enumerate(choices):
+        _check_feasible(source, rule, model, label, own[0])
+    thresholds = _thresholds(choices)
+    best = np.minimum(thresholds[0], above_all(source.data.models[model]))
+    held_out: Decision | None = None
+    if by_score:
+        held_out = HeldOut.of(sample.ranking(model), thresholds[1:, 0])
+    elif validated:
+        rests = [_thresholds(choose(_without(sample, model, k), goal))[0] for k in range(FOLDS)]
+        held_out = partial(_by_fold, model, np.array(rests).T)
+    return Cut(partial(_at_least, model, as_stored(about, best)), best, held_out)
+
+
+def _thresholds(choices: list[list[Choice]]) -> Array:
+    return np.array([[choice.threshold for choice in own] for own in choices]).T
+
+
+def _settled(
+    sample: Sample, objective: Objective, model: int, with_folds: bool
+) -> tuple[Goal, list[list[Choice]]]:
+    """Grouping widens an interval by a factor that depends on the threshold, so go back and forth."""
+    z = critical(sample.confidence, sample.groups[0] - 1 if sample.grouped else np.inf)
+    goal = Goal(objective, float(z), np.ones(sample.classes))
+    choices = choose(sample.ranking(model), goal, with_folds)
+    ended = [bound.metric for bound in objective.bounds if bound.end]
+    for _ in range(GROUP_ROUNDS if sample.grouped and ended else 0):
+        decisions = [*[None] * model, partial(_at_least, model, _thresholds(choices)[0])]
+        trial = replace(sample, decisions=decisions)
+        widest = np.max([class_inflation(trial, metric, model) for metric in ended], axis=0)
+        if (widest <= goal.inflation).all():
+            break
+        goal = replace(goal, inflation=np.maximum(widest, goal.inflation))
+        choices = choose(sample.ranking(model), goal)
+    return goal, choices
+
+
+def _check_feasible(sample: Sample, rule: Objective, model: int, label: int, best: Choice) -> None:
+    whose = f" of {sample.data.models[model].name}" if model else ""
+    whose += f" for '{sample.data.labels[label]}'" if sample.data.task == "multilabel" else ""
+    if best.miss > 0:
+        nearest = " with ".join(
+            f"{bound.subject} {value:.4g}" if value == value else f"{bound.subject} undefined"
+            for bound, value in zip(rule.bounds, best.attained, strict=True)
+        )
+        wanted = " and ".join(bound.text for bound in rule.bounds)
+        raise InputError(
+            f"No threshold{whose} gives {wanted}. The nearest attainable is {nearest}. "
+            "Loosen --subject-to."
+        )
+    if best.merit == -np.inf and sample.data.task == "binary":
+        raise InputError(
+            f"No threshold{whose} can be chosen: {rule.metric.name} is undefined, because "
+            f"{rule.metric.undefined}."
+        )
+
+
+def _without(sample: Sample, model: int, fold: int) -> Ranking:
+    rest = sample.data.parts.map(partial(_outside, fold))
+    return Ranking(rest, model, sample.classes, 1)
+
+
+def _outside(fold: int, rows: Rows) -> Rows:
+    return take(rows, np.flatnonzero(whole_row_folds(rows) != fold))
+
+
+def _by_fold(model: int, thresholds: Array, rows: Rows) -> Any:
+    return _at_least(model, thresholds[:, whole_row_folds(rows)], rows)
+
+
+def _at_least(model: int, thresholds: Array, rows: Rows) -> Any:
+    score = rows.models[model].score
+    assert score is not None
+    flagged = score >= thresholds.reshape(len(thresholds), -1)
+    return flagged[0] if score.ndim == 1 else LabelSets.of(flagged)
+
+
+def _highest(model: int, rows: Rows) -> Array:
+    score = rows.models[model].score
+    assert score is not None
+    return top_class(score)

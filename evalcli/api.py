@@ -1,0 +1,72 @@
+"""`classify` and `regress`: check the options, read the rows, study them."""
+
+from typing import Any
+
+import numpy as np
+
+from evalcli import reading
+from evalcli.analysis.baselines import constant_value
+from evalcli.analysis.plan import Plan, for_data
+from evalcli.analysis.study import Study
+from evalcli.errors import InputError, listing
+from evalcli.execution.parts import Progress
+from evalcli.metrics.custom import load_plugin
+from evalcli.metrics.registry import find
+from evalcli.options import Options
+from evalcli.report import Report
+from evalcli.summaries.rows import Dataset
+
+
+def classify(data: Any, **options: Any) -> Report:
+    """Evaluate a binary, multiclass or multilabel classifier.
+
+    `data` is a path, a pandas or other Arrow-compatible data frame, or a dict of arrays. The
+    keywords are the options of `evalcli classify`, with `_` for `-` and a list for an option
+    that repeats. Bad input raises `InputError`.
+
+    >>> report = classify("preds.csv", threshold=0.5, by=["region"], require="f1>=0.8")
+    >>> report["f1"].value, report.passed
+    """
+    return evaluate(data, Options.of("classify", options))
+
+
+def regress(data: Any, **options: Any) -> Report:
+    """Evaluate a regression. The arguments are as for `classify`, after `evalcli regress`.
+
+    >>> regress({"y_true": y, "y_pred": model.predict(X)})["rmse"].value
+    """
+    return evaluate(data, Options.of("regress", options))
+
+
+def evaluate(data: Any, options: Options, progress: Progress | None = None) -> Report:
+    for plugin in options.plugin:
+        load_plugin(plugin)
+    plan = Plan.of(options)
+    # A formula is left to divide by zero: what is not finite is then reported as undefined.
+    with np.errstate(all="ignore"):
+        rows = reading.read(data, options, progress)
+        plan = for_data(plan, rows, reading.label_index)
+        train = tune_on = None
+        if options.train is not None:
+            train = reading.read_truth(options.train, options, rows)
+        if options.tune_on is not None:
+            tune_on = reading.read_like(options.tune_on, options, rows)
+        return Study(plan, rows, train, tune_on, _constant(options.constant, rows)).report()
+
+
+def reported_name(name: str, options: Options) -> str:
+    """The name under which a metric, in any of its spellings, is reported."""
+    for plugin in options.plugin:
+        load_plugin(plugin)
+    return find(name).name
+
+
+def _constant(text: str | None, rows: Dataset) -> float | None:
+    if text is None:
+        return None
+    if rows.task == "regression":
+        return constant_value(text)
+    index = reading.label_index(text, rows.labels)
+    if index is None:
+        raise InputError(f"--constant {text} is none of the labels: {listing(rows.labels)}.")
+    return index

@@ -1,0 +1,80 @@
+"""The registry in words, for `evalcli metrics` and the reference page."""
+
+from dataclasses import dataclass
+
+from evalcli.metrics.kinds import Metric, OfArrays, OfCounts, OfMeans, OfOrder, OfSteps
+from evalcli.metrics.registry import Settings, everything, find
+from evalcli.report import Better
+
+FAMILIES = (
+    "Predicted labels",
+    "Scores",
+    "Probabilities",
+    "Several classes",
+    "Regression",
+    "Your own",
+)
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    family: str
+    formula: str
+    answers: str
+    misleads: str
+    interval: str | None
+    better: Better | None
+    low: float
+    high: float
+    aliases: tuple[str, ...]
+    default: bool
+
+
+def entries() -> list[Entry]:
+    found = [_entry(metric) for metric in everything(Settings())]
+    return sorted(found, key=lambda item: FAMILIES.index(item.family))
+
+
+def entry(name: str) -> Entry:
+    return _entry(find(name))
+
+
+def interval_method(metric: Metric) -> str | None:
+    """The name of the method that gives the metric its interval."""
+    if isinstance(metric, OfCounts):
+        if metric.among and metric.average is None:
+            return "Wilson"
+        return "delta method, Wilson shape" if metric.bounded else "delta method"
+    if isinstance(metric, OfSteps):
+        delong = metric.delong and metric.average is None
+        return f"{'DeLong' if delong else 'influence function'}, logit scale"
+    if isinstance(metric, OfMeans):
+        return "delta method, skew-corrected" if metric.skewed else "delta method, Wilson shape"
+    if isinstance(metric, OfOrder):
+        return "order statistics" if metric.level < 1 else None
+    return "bootstrap" if isinstance(metric, OfArrays) else None
+
+
+def _entry(metric: Metric) -> Entry:
+    if metric.user:
+        family = "Your own"
+    elif metric.needs == "values":
+        family = "Regression"
+    elif "binary" not in metric.tasks:
+        family = "Several classes"
+    else:
+        family = FAMILIES[("labels", "scores", "probabilities").index(metric.needs)]
+    return Entry(
+        name=metric.name,
+        family=family,
+        formula=metric.formula,
+        answers=metric.answers,
+        misleads=metric.misleads,
+        interval=interval_method(metric),
+        better=metric.better,
+        low=metric.low,
+        high=metric.high,
+        aliases=metric.aliases,
+        default=metric.default,
+    )

@@ -1,0 +1,171 @@
+"""The user's own metrics, which enter the same registry as the built-in ones."""
+
+from __future__ import annotations
+
+import inspect
+import os
+import re
+import runpy
+import sys
+from collections.abc import Callable, Sequence
+from functools import partial
+from importlib import import_module
+from math import inf
+from typing import Any, TypeVar, overload
+
+import numpy as np
+
+from evalcli.errors import InputError
+from evalcli.metrics.kinds import CLASSIFICATION, REGRESSION, Metric, OfArrays, OfCounts
+from evalcli.metrics.registry import METRICS, find, register
+from evalcli.report import Better, Task
+from evalcli.summaries.confusion import Counts
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+CELLS = ("tn", "fp", "fn", "tp")
+SCORE_PARAMETERS = {"y_score", "score", "scores", "y_prob", "y_proba", "proba", "probas_pred"}
+
+
+@overload
+def metric(function: F, /, **traits: Any) -> F: ...
+@overload
+def metric(**traits: Any) -> Callable[[F], F]: ...
+def metric(function: F | None = None, /, **traits: Any) -> Any:
+    """Register a metric, as `@evalcli.metric` or `evalcli.metric(function, name=...)`.
+
+    The parameters say what it is given: some of `tp, fp, fn, tn`; one `Counts`;
+    `y_true, y_pred`; or `y_true, y_score`. Keywords: `name`, `better` ("higher" or "lower";
+    otherwise found by trying perfect predictions), `low` and `high` (its range), and, for a
+    metric on arrays, `tasks`.
+    """
+    if function is None:
+        return lambda decorated: metric(decorated, **traits)
+    register(_user_metric(function, **traits))
+    return function
+
+
+def _user_metric(
+    function: Callable[..., Any],
+    name: str | None = None,
+    better: Better | None = None,
+    low: float = -inf,
+    high: float = inf,
+    tasks: Sequence[Task] = CLASSIFICATION + REGRESSION,
+) -> Metric:
+    inner = function.func if isinstance(function, partial) else function
+    name = name or getattr(inner, "__name__", "")
+    _check_name(name)
+    if better not in (None, "higher", "lower", "zero"):
+        raise InputError(f"Metric {name}: better is 'higher' or 'lower', not {better!r}.")
+    parameters = inspect.signature(function).parameters
+    required = [
+        key
+        for key, p in parameters.items()
+        if p.default is p.empty and p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)
+    ]
+    code = getattr(sys._getframe(2), "f_code", None)
+    traits: dict[str, Any] = {
+        "name": name,
+        "answers": (inspect.getdoc(inner) or "").partition("\n")[0],
+        "formula": f"the function {name}",
+        "low": low,
+        "high": high,
+        "user": True,
+        "headline": CLASSIFICATION + REGRESSION,
+    }
+    guard = partial(_guarded, name, _loading[-1] if _loading else code and code.co_filename)
+    if len(required) == 1 or (required and set(required) <= set(CELLS)):
+        on_counts = guard(_on_counts(function, required))
+        better = better or _direction(on_counts)
+        return OfCounts(function=on_counts, better=better, averages=("macro",), **traits)
+    names = required or list(parameters)
+    if len(names) < 2 or len(required) > 2:
+        raise InputError(
+            f"Metric {name} must take tp, fp, fn and tn, one Counts, or (y_true, y_pred); "
+            f"it takes ({', '.join(parameters)}). functools.partial can fill in the others."
+        )
+    scored = names[1] in SCORE_PARAMETERS
+    return OfArrays(
+        function=guard(lambda *arrays, **weights: float(function(*arrays, **weights))),
+        better=better,
+        needs="scores" if scored else "labels",
+        tasks=tuple(task for task in tasks if not (scored and task == "regression")),
+        weighted="sample_weight" in parameters,
+        **traits,
+    )
+
+
+def _check_name(name: str) -> None:
+    if not re.fullmatch(r"[^\W\d]\w*", name):
+        raise InputError(f"A metric needs a name of letters, digits and _, not '{name}': name=...")
+    try:
+        taken = find(name)
+    except InputError:
+        return
+    # A library's own name, such as f1_score, may shadow an alias but never a reported name.
+    if taken.name == name and not (name in METRICS and taken.user):
+        raise InputError(f"There already is a metric '{name}'. Give yours another: name=...")
+
+
+def _on_counts(function: Callable[..., Any], required: list[str]) -> Callable[[Counts], Any]:
+    def of_cells(*cells: Any) -> Any:
+        counts = Counts(*cells)
+        if set(required) <= set(CELLS):
+            return function(**{cell: getattr(counts, cell) for cell in required})
+        return function(counts)
+
+    def one_at_a_time(*cells: float) -> Any:
+        return of_cells(*map(np.float64, cells))
+
+    def on_counts(counts: Counts) -> Any:
+        try:
+            values = of_cells(*counts)
+        except (TypeError, ValueError):  # written with `if` or `math`, for single numbers
+            values = np.vectorize(one_at_a_time, otypes=[float])(*counts)
+        return np.broadcast_to(np.asarray(values, float), np.shape(counts.total))
+
+    return on_counts
+
+
+def _direction(on_counts: Callable[[Counts], Any]) -> Better | None:
+    with np.errstate(all="ignore"):
+        good, bad = on_counts(Counts(*np.array([[49.0, 1], [1, 49], [1, 49], [49, 1]])))
+    return "higher" if good > bad else "lower" if good < bad else None
+
+
+def _guarded(name: str, origin: object, function: Callable[..., Any]) -> Callable[..., Any]:
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        try:
+            return function(*arguments, **keywords)
+        except MemoryError:
+            raise
+        except (Exception, SystemExit) as error:
+            raise InputError(f"Metric {name}, from {origin}, raised {_told(error)}") from error
+
+    return call
+
+
+def _told(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}"
+
+
+_loading: list[str] = []
+
+
+def load_plugin(source: str) -> None:
+    """Run a file or import a module, so that the metrics in it register."""
+    is_file = source.endswith(".py") or os.sep in source
+    if is_file and not os.path.isfile(source):
+        raise InputError(f"There is no plugin file {source}.")
+    # As `python FILE` and `python -m MODULE` do, so that a plugin finds its neighbours.
+    folder = os.path.dirname(os.path.abspath(source)) if is_file else os.getcwd()
+    sys.path.append(folder)
+    _loading.append(f"plugin {source}")
+    try:
+        runpy.run_path(source) if is_file else import_module(source)
+    except (Exception, SystemExit) as error:
+        raise InputError(f"Plugin {source} could not be loaded. {_told(error)}") from error
+    finally:
+        _loading.pop()
+        sys.path.remove(folder)

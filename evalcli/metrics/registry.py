@@ -1,0 +1,160 @@
+"""Every metric by name. `--metric`, rules, the catalogue and the law tests all read this."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
+
+import numpy as np
+
+from evalcli.errors import InputError, suggestion
+from evalcli.metrics.kinds import (
+    MANY_CLASSES,
+    MULTILABEL,
+    Metric,
+    OfClasses,
+    OfCounts,
+    OfMeans,
+    OfSteps,
+)
+from evalcli.report import Task
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The options that some metrics are made from."""
+
+    cost: Mapping[str, float] = field(default_factory=dict)
+    quantile: float | None = None
+
+
+Maker = Callable[[re.Match[str], Settings], Metric]
+
+METRICS: dict[str, Metric] = {}
+FAMILIES: dict[str, tuple[re.Pattern[str], Maker]] = {}  # by an example of the family
+
+
+def register(metric: Metric) -> None:
+    METRICS[metric.name] = metric
+
+
+def define(kind: type[Metric], **traits: Any) -> Callable[[F], F]:
+    """Register the decorated formula under its own name. Its docstring says what it answers."""
+
+    def decorate(function: F) -> F:
+        answers = " ".join((function.__doc__ or "").split())
+        role = "terms" if kind is OfMeans and "terms" not in traits else "function"
+        register(kind(**{"name": function.__name__, "answers": answers, role: function, **traits}))
+        return function
+
+    return decorate
+
+
+def family(pattern: str, example: str) -> Callable[[Maker], Maker]:
+    """Register a maker of the metrics that have a parameter, such as f2 and f0.5."""
+
+    def decorate(make: Maker) -> Maker:
+        FAMILIES[example] = re.compile(pattern), make
+        return make
+
+    return decorate
+
+
+def is_per_class(metric: Metric) -> bool:
+    """Whether it can set any one class against the rest."""
+    return isinstance(metric, OfCounts | OfSteps) and metric.average is None
+
+
+def find(text: str, settings: Settings | None = None) -> Metric:
+    """The metric that a user's spelling means: `auc`, `f0.5`, `f1_macro`, `recall[fraud]`."""
+    settings = settings or Settings()
+    name, bracket, label = text.strip().partition("[")
+    key = name if name in METRICS else re.sub(r"[\s-]+", "_", name.strip().lower())
+    metric = _plain(key, settings) or _averaged(key, settings)
+    if metric is None:
+        known = [*(m.name for m in everything(settings)), *METRICS, *_aliases()]
+        raise InputError(
+            f"There is no metric '{name}'.{suggestion(key, known)} `evalcli metrics` lists them."
+        )
+    if not bracket:
+        return metric
+    if not (label.endswith("]") and is_per_class(metric)):
+        raise InputError(f"'{text}' is not a metric of one class, such as recall[fraud].")
+    return replace(metric, name=f"{metric.name}[{label}", label=label[:-1])
+
+
+def everything(settings: Settings) -> Iterator[Metric]:
+    """The registered metrics with their usual averages, and an example of each family."""
+    for metric in list(METRICS.values()):
+        yield metric
+        yield from (_average(metric, how) for how in metric.averages)
+    for example, (pattern, make) in FAMILIES.items():
+        match = pattern.fullmatch(example)
+        assert match
+        yield make(match, settings)
+
+
+def defaults(task: Task, settings: Settings) -> list[Metric]:
+    return [m for m in everything(settings) if m.default and task in m.tasks]
+
+
+def _aliases() -> dict[str, Metric]:
+    return {alias: metric for metric in METRICS.values() for alias in metric.aliases}
+
+
+def _plain(key: str, settings: Settings) -> Metric | None:
+    key = key if key in METRICS else key.removesuffix("_score")
+    if metric := METRICS.get(key) or _aliases().get(key):
+        return metric
+    matches = ((pattern.fullmatch(key), make) for pattern, make in FAMILIES.values())
+    return next((make(match, settings) for match, make in matches if match), None)
+
+
+def _averaged(key: str, settings: Settings) -> Metric | None:
+    (head, _, tail), (first, _, rest) = key.rpartition("_"), key.partition("_")
+    for name, how in ((head, tail), (rest, first)):
+        base = _plain(name, settings)
+        if base is None or not is_per_class(base) or isinstance(base, OfClasses):
+            continue
+        if how in ("macro", "weighted") or (
+            how in ("micro", "samples") and isinstance(base, OfCounts)
+        ):
+            return _average(base, how)
+    return None
+
+
+_AVERAGES = {
+    "macro": "the mean over the classes, each counting alike",
+    "weighted": "the mean over the classes, weighted by their rows",
+    "micro": "on the counts of all classes added up",
+    "samples": "on each row's labels, then the mean over the rows",
+}
+
+
+def _average(base: Metric, how: Any) -> Metric:
+    name = f"{base.name}_{how}"
+    tasks = MULTILABEL if how == "samples" else MANY_CLASSES
+    if how == "weighted" and isinstance(base, OfSteps):
+        tasks = tuple(task for task in tasks if task != "multilabel")
+    shown = how == "macro" or (how == "micro" and base.name == "f1")
+    traits: dict[str, Any] = {
+        "name": name,
+        "formula": f"{base.name}, {_AVERAGES[how]}",
+        "tasks": tasks,
+        "headline": (tasks if how == "macro" else MULTILABEL) if shown and base.headline else (),
+        "aliases": (),
+        "averages": (),
+    }
+    if how != "samples":
+        return replace(base, average=how, **traits)
+    kept = ("answers", "misleads", "better", "low", "high", "default", "user")
+    return OfMeans(
+        terms=lambda rows: (np.nan_to_num(base.function(rows.counts), posinf=0, neginf=0),),
+        skewed=not base.bounded,
+        **{trait: getattr(base, trait) for trait in kept},
+        **traits,
+    )

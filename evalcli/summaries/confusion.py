@@ -1,0 +1,105 @@
+"""Confusion counts for each class, from which every label metric follows."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from evalcli.summaries.moments import COUNT, View, layer
+from evalcli.summaries.rows import Array, LabelSets
+
+TN, FP, FN, TP = range(4)  # twice the truth, plus the prediction
+
+
+@dataclass(frozen=True)
+class Counts:
+    """The four cells of a confusion matrix. Each is an array: of thresholds, classes or slices."""
+
+    tn: Any
+    fp: Any
+    fn: Any
+    tp: Any
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter((self.tn, self.fp, self.fn, self.tp))
+
+    @property
+    def positives(self) -> Any:
+        return self.tp + self.fn
+
+    @property
+    def negatives(self) -> Any:
+        return self.tn + self.fp
+
+    @property
+    def flagged(self) -> Any:
+        """The rows that are predicted positive."""
+        return self.tp + self.fp
+
+    @property
+    def cleared(self) -> Any:
+        """The rows that are predicted negative."""
+        return self.tn + self.fn
+
+    @property
+    def total(self) -> Any:
+        return self.positives + self.negatives
+
+    def of_negative_class(self) -> Counts:
+        return Counts(tn=self.tp, fp=self.fn, fn=self.fp, tp=self.tn)
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """Every (row, class) that is not a true negative, so that many classes cost nothing."""
+
+    row: Array
+    label: Array
+    cell: Array
+
+    @staticmethod
+    def of(truth: Array | LabelSets, pred: Array | LabelSets, classes: int) -> Outcomes:
+        """A binary task has one class: the positive one."""
+        actual, predicted = _memberships(truth, classes), _memberships(pred, classes)
+        at = np.searchsorted(predicted, actual)
+        hit = np.append(predicted, -1)[at] == actual
+        false = np.ones(len(predicted), bool)
+        false[at[hit]] = False
+        row, label = np.divmod(np.concatenate([actual, predicted[false]]), classes)
+        return Outcomes(row, label, np.concatenate([FN + hit, np.full(false.sum(), FP)]))
+
+
+def _memberships(labels: Array | LabelSets, classes: int) -> Array:
+    """row × classes + label, ascending."""
+    if isinstance(labels, LabelSets):
+        return labels.rows * classes + labels.labels
+    if labels.dtype == bool:
+        return np.flatnonzero(labels)
+    return np.arange(len(labels)) * classes + labels
+
+
+def outcomes(view: View, model: int, classes: int) -> Outcomes:
+    truth, pred = view.rows.truth, view.rows.models[model].pred
+    return view.remember(("outcomes", model), lambda: Outcomes.of(truth, pred, classes))
+
+
+def count_outcomes(view: View, model: int, classes: int) -> Array:
+    """Shape (layers, 4, slices, classes), with the true negatives still to fill in."""
+    found = outcomes(view, model, classes)
+    layers = view.tally(found.label * 4 + found.cell, classes * 4, found.row)
+    return np.moveaxis(layers.reshape(-1, view.slices, classes, 4), -1, 1)
+
+
+def count_truth(view: View, classes: int) -> Array:
+    """Shape (layers, slices, classes): the rows that belong to each class."""
+    row, label = np.divmod(_memberships(view.rows.truth, classes), classes)
+    return view.tally(label, classes, row)
+
+
+def remainder(totals: Array, taken: Array) -> Array:
+    """Layers of totals − taken: exactly zero where no row is left, whatever the rounding."""
+    left = totals - taken
+    return np.where(layer(left, COUNT) > 1e-12 * layer(totals, COUNT), np.maximum(left, 0), 0.0)

@@ -1,0 +1,126 @@
+"""Sums over a piece's rows, for each slice. Every summary is made of these."""
+
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any, TypeVar
+
+import numpy as np
+
+from evalcli.summaries.compact import distinct
+from evalcli.summaries.once import once
+from evalcli.summaries.rows import Array, LabelSets, Rows
+
+T = TypeVar("T")
+
+# Sums come in three layers: of weights, of squared weights, and of rows. Without weights the
+# three are equal and one layer is kept, so index them through `layer`.
+MASS, SQUARE, COUNT = 0, 1, 2
+
+
+def layer(layers: Array, which: int) -> Array:
+    return layers[min(which, len(layers) - 1)]  # type: ignore[no-any-return]
+
+
+def effective_rows(layers: Array) -> Array:
+    """Kish's effective sample size: the rows of equal weight that would be as informative."""
+    mass, square = layer(layers, MASS), layer(layers, SQUARE)
+    return np.where(square > 0, mass * (mass / square), 0.0)
+
+
+def dot(a: Array, b: Array) -> float:
+    # Not BLAS, whose result depends on how many threads it has.
+    return float(np.einsum("i,i", a, b))
+
+
+def add_up(results: Iterable[list[Array]]) -> list[Array]:
+    """The item-by-item sum of every piece's list of sums."""
+    totals: list[Array] = []
+    for result in results:
+        totals = [a + b for a, b in zip(totals, result, strict=True)] if totals else result
+    return totals
+
+
+class View:
+    """One piece during one pass, which remembers what several metrics have in common."""
+
+    def __init__(self, rows: Rows, slices: int) -> None:
+        self.rows = rows
+        self.slices = slices
+        self.slice = None if rows.slice is None else rows.slice.astype(np.intp, copy=False)
+        self.mass = rows.count if rows.mass is None else rows.mass
+        self.square = rows.count if rows.square is None else rows.square
+        self.loads = [rows.count] if rows.mass is None else [rows.mass, rows.square, rows.count]
+        self._remembered: dict[Hashable, Any] = {}
+
+    def remember(self, key: Hashable, make: Callable[[], T]) -> T:
+        if key not in self._remembered:
+            self._remembered[key] = make()
+        return self._remembered[key]  # type: ignore[no-any-return]
+
+    def per_row(self, per_slice: Array) -> Any:
+        """Each row's value, or a single one where all rows share it."""
+        return per_slice[0] if self.slice is None else per_slice.take(self.slice)
+
+    def full(self, values: Any) -> Array:
+        return values if np.ndim(values) else np.full(len(self.rows), values)  # type: ignore[no-any-return]
+
+    def total(self, values: Any, factor: Array | None = None) -> Array:
+        """The sum of values × factor in each slice."""
+        values = self.full(values)
+        if self.slice is not None:
+            terms = values if factor is None else values * factor
+            return np.bincount(self.slice, terms, self.slices)
+        if factor is not None:
+            return np.array([dot(values, factor)])
+        return np.array([np.count_nonzero(values) if values.dtype == bool else values.sum()], float)
+
+    def count(self, load: Array | None) -> Array:
+        """The sum of a load in each slice, where None is one for each row."""
+        if self.slice is not None:
+            return np.bincount(self.slice, load, self.slices).astype(float)
+        return np.array([len(self.rows) if load is None else load.sum()], float)
+
+    def extremes(self, values: Array) -> tuple[Array, Array]:
+        """The least and the greatest value in each slice."""
+        if self.slice is None:
+            return values.min(keepdims=True), values.max(keepdims=True)
+        least, most = np.full(self.slices, np.inf), np.full(self.slices, -np.inf)
+        np.minimum.at(least, self.slice, values)
+        np.maximum.at(most, self.slice, values)
+        return least, most
+
+    def tally(self, codes: Array, size: int, row: Array | None = None) -> Array:
+        """Layers of shape (slices, size): the rows with each code. `row` says whose each is."""
+        if self.slice is not None:
+            codes = (self.slice if row is None else self.slice[row]) * size + codes
+        loads = [load if load is None or row is None else load[row] for load in self.loads]
+        layers = [np.bincount(codes, load, self.slices * size) for load in loads]
+        return np.array(layers, float).reshape(-1, self.slices, size)
+
+    def pick(self, per_class: Array, label: Array, row: Array | None = None) -> Array:
+        """From (slices, classes): each label's value in its row's slice."""
+        if self.slice is None:
+            return per_class[0].take(label)  # type: ignore[no-any-return]
+        return per_class[self.slice if row is None else self.slice[row], label]  # type: ignore[no-any-return]
+
+    def of_truth(self, per_class: Array) -> Array:
+        """From (slices, classes): each row's sum over the classes that it belongs to."""
+        truth = self.rows.truth
+        if isinstance(truth, LabelSets):
+            row = self.remember("truth rows", lambda: truth.rows)
+            return np.bincount(row, self.pick(per_class, truth.labels, row), len(truth))
+        if truth.dtype == bool:
+            return truth * self.per_row(per_class[:, 0])  # type: ignore[no-any-return]
+        return self.pick(per_class, truth)
+
+    @once
+    def units(self) -> tuple[Array, Array]:
+        """The slice of each group, and the group of each row. No group spans two pieces."""
+        assert self.rows.group is not None
+        group = self.rows.group - self.rows.group.min()
+        example, unit = distinct([group] if self.slice is None else [group, self.slice])
+        return np.zeros(len(example), np.intp) if self.slice is None else self.slice[example], unit
+
+    def by_group(self, values: Any) -> Array:
+        """The weighted sum of the values in each group."""
+        values = self.full(values)
+        return np.bincount(self.units[1], values if self.mass is None else values * self.mass)

@@ -1,0 +1,241 @@
+"""Each class's scores in order, walked one range of scores at a time.
+
+A case is one class against the rest in one slice. Its scores are cut into ranges that fit a
+cache or a worker, and each range knows the weight above it. So the result is exact, and nobody
+ever needs all of the scores in one place.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from evalcli.execution.parts import Parts
+from evalcli.summaries.moments import View
+from evalcli.summaries.rows import Array, LabelSets, Rows
+from evalcli.summaries.tally import Tally
+
+T = TypeVar("T")
+
+RANGE_ROWS = 2**18
+SAMPLES_PER_RANGE = 64
+
+
+@dataclass(frozen=True)
+class Range:
+    index: int  # ascending by case, then by score
+    case: int  # class × slices + slice
+    negative: Tally  # sorted
+    positive: Tally
+    above: Array  # (layers, 2): the negatives and positives in the case's higher ranges
+    totals: Array  # (layers, 2): in the whole case
+
+
+class _Side(NamedTuple):
+    """One piece's negatives, or its positives, laid out range after range."""
+
+    tally: Tally
+    bounds: Array
+
+
+@dataclass(frozen=True)
+class _Layout:
+    model: int
+    classes: int
+    slices: int
+    cuts: dict[int, Array]  # for the cases that are sorted in each piece
+    first: Array  # each case's first range, then the number of ranges
+    lumpy: bool  # one score fills a range or more, so ties must be merged before they travel
+
+
+class Ranking:
+    def __init__(self, parts: Parts[Rows], model: int, classes: int, slices: int) -> None:
+        self.layout = layout = _lay_out(parts, model, classes, slices)
+        self.sides = parts.map(partial(_sides, layout))
+        self.case = np.repeat(np.arange(classes * slices), np.diff(layout.first))
+        weights, lengths = 0, 0
+        for piece_weights, piece_lengths in self.sides.gather(_measure):
+            weights, lengths = weights + piece_weights, lengths + piece_lengths
+        self.weights: Array = np.asarray(weights)  # (layers, 2, ranges)
+        self.totals = self.by_case(self.weights)
+        self.blocks = _blocks(np.asarray(lengths), len(parts))
+
+    def by_case(self, per_range: Array) -> Array:
+        return np.add.reduceat(per_range, self.layout.first[:-1], axis=-1)
+
+    def beyond(self, per_range: Array, upward: bool) -> Array:
+        """For each range, the sum over its case's higher ranges, or its lower ones."""
+        sums = np.zeros_like(per_range)
+        step = -1 if upward else 1
+        for case in self.layout.cuts:
+            span = np.arange(*self.layout.first[case : case + 2])[::step]
+            sums[..., span[1:]] = np.cumsum(per_range[..., span[:-1]], axis=-1)
+        return sums
+
+    def walk(self, visit: Callable[[Range], T]) -> Iterator[T]:
+        """`visit` every range, in order."""
+        above = self.beyond(self.weights, upward=True)
+        merge = partial(_visit_block, visit, self.case, above, self.totals)
+        split = partial(_shares, self.blocks)
+        for results in self.sides.exchange(split, merge, len(self.blocks) - 1):
+            yield from results
+
+    def at_or_above(self, thresholds: Array, case: int = 0) -> Array:
+        """(layers, 2, thresholds): the negatives and positives that each threshold flags."""
+        ranges, ordered = self.layout.first[case : case + 2], case in self.layout.cuts
+        work = partial(_at_or_above, thresholds, ranges, ordered)
+        return np.asarray(sum(self.sides.gather(work)))
+
+
+def _columns(rows: Rows, model: int) -> Array:
+    score = rows.models[model].score
+    assert score is not None
+    return np.atleast_2d(score)
+
+
+def _lay_out(parts: Parts[Rows], model: int, classes: int, slices: int) -> _Layout:
+    def count(rows: Rows) -> Array:
+        return (
+            np.array([len(rows)]) if rows.slice is None else np.bincount(rows.slice, None, slices)
+        )
+
+    sizes = np.asarray(sum(parts.gather(count)))
+    per_range = min(max(RANGE_ROWS, int(sizes.sum()) // 256), 8 * RANGE_ROWS)
+    cuts: dict[int, Array] = {0: np.empty(0)} if classes * slices == 1 else {}
+    lumpy = False
+    if len(large := np.flatnonzero(sizes > per_range)):
+        stride = max(per_range // SAMPLES_PER_RANGE, 1) | 1
+
+        def sample(rows: Rows) -> tuple[Array, Array]:
+            scores = _columns(rows, model)[:, ::stride].copy()
+            return scores, np.zeros(scores.shape[1]) if rows.slice is None else rows.slice[::stride]
+
+        scores, owner = (np.hstack(found) for found in zip(*parts.gather(sample), strict=True))
+        for index in large:
+            for label, column in enumerate(np.sort(scores[:, owner == index])):
+                marks = column[SAMPLES_PER_RANGE::SAMPLES_PER_RANGE]
+                repeated = marks[1:] == marks[:-1]
+                cuts[label * slices + index] = np.delete(marks, np.flatnonzero(repeated))
+                lumpy |= bool(repeated.any())
+    ranges = np.ones(classes * slices, np.intp)
+    ranges[list(cuts)] += np.array([len(marks) for marks in cuts.values()], np.intp)
+    return _Layout(
+        model, classes, slices, cuts, np.cumulative_sum(ranges, include_initial=True), lumpy
+    )
+
+
+def members(rows: Rows, classes: int) -> Array:
+    """Booleans of shape (classes, rows)."""
+    truth = rows.truth
+    if isinstance(truth, LabelSets):
+        return truth.indicators(classes)
+    return truth[None] if truth.dtype == bool else truth == np.arange(classes)[:, None]  # type: ignore[no-any-return]
+
+
+def by_slice(rows: Rows) -> Array:
+    """The order that brings each slice's rows together."""
+    assert rows.slice is not None
+    return np.argsort(rows.slice.astype(np.uint16), kind="stable")  # a radix sort
+
+
+def _sides(layout: _Layout, rows: Rows) -> tuple[_Side, _Side]:
+    view = View(rows, layout.slices)
+    scores, member = _columns(rows, layout.model), members(rows, layout.classes)
+    loads = Tally.of(scores[0], view.loads).loads
+    if view.slice is None:
+        sizes = np.array([len(rows)])
+        positives = np.array([np.count_nonzero(column) for column in member])
+    else:
+        sizes = np.bincount(view.slice, None, layout.slices)
+        positives = np.hstack([np.bincount(view.slice[m], None, layout.slices) for m in member])
+        order = by_slice(rows)
+        scores, member = scores.take(order, axis=1), member.take(order, axis=1)
+        loads = None if loads is None else loads.take(order, axis=1)
+
+    def side(chosen: Array, lengths: Array) -> _Side:
+        at = np.flatnonzero(chosen)
+        tally = Tally(
+            scores.take(at), None if loads is None else loads.take(at % len(rows), axis=1)
+        )
+        return _sorted_side(layout, tally, np.cumulative_sum(lengths, include_initial=True))
+
+    return side(~member, np.tile(sizes, layout.classes) - positives), side(member, positives)
+
+
+def _sorted_side(layout: _Layout, tally: Tally, starts: Array) -> _Side:
+    bounds = np.append(np.repeat(starts[:-1], np.diff(layout.first)), starts[-1])
+    for case, cuts in layout.cuts.items():
+        own = tally.cut(starts[case], starts[case + 1])
+        own.sort()
+        bounds[layout.first[case] + 1 : layout.first[case + 1]] += own.scores.searchsorted(cuts)
+    if layout.cuts:
+        changes = tally.changes()
+        if layout.lumpy or np.count_nonzero(changes) < len(changes) / 2:
+            changes[bounds[bounds < len(changes)]] = True
+            return _Side(tally.merged(changes), np.flatnonzero(changes).searchsorted(bounds))
+    return _Side(tally, bounds)
+
+
+def _measure(sides: tuple[_Side, _Side]) -> tuple[Array, Array]:
+    weights = np.stack([side.tally.between(side.bounds) for side in sides], axis=1)
+    return weights, np.diff(sides[0].bounds + sides[1].bounds)
+
+
+def _at_or_above(thresholds: Array, ranges: Array, ordered: bool, sides: Sequence[_Side]) -> Array:
+    found = []
+    for tally, bounds in sides:
+        own = tally.cut(*bounds[ranges])
+        own = own if ordered else own.take(own.scores.argsort())
+        found += own.onward(own.scores.searchsorted(thresholds))
+    return np.stack(found, axis=1)
+
+
+def _blocks(lengths: Array, pieces: int) -> list[int]:
+    """Bounds that bundle the ranges into tasks of about a piece's size."""
+    ends = np.cumsum(lengths) * pieces // max(lengths.sum(), 1)
+    return [0, *(np.flatnonzero(np.diff(ends)) + 1).tolist(), len(lengths)]
+
+
+_Share = tuple[int, list[tuple[Tally, list[int]]]]  # the first range, then each side's scores
+
+
+def _shares(blocks: list[int], sides: tuple[_Side, _Side]) -> list[_Share]:
+    listed = [(tally, bounds.tolist()) for tally, bounds in sides]
+    return [
+        (a, [(tally.cut(bounds[a], bounds[b]), bounds[a : b + 1]) for tally, bounds in listed])
+        for a, b in pairwise(blocks)
+    ]
+
+
+def _visit_block(
+    visit: Callable[[Range], T], cases: Array, above: Array, totals: Array, shares: list[_Share]
+) -> list[T]:
+    first = shares[0][0]
+    sides = (_ranges([share[side] for _, share in shares]) for side in (0, 1))
+    return [
+        visit(Range(at, int(cases[at]), *tallies, above[..., at], totals[..., cases[at]]))
+        for at, tallies in enumerate(zip(*sides, strict=True), first)
+    ]
+
+
+def _ranges(shares: list[tuple[Tally, list[int]]]) -> Iterator[Tally]:
+    """One side of each range in a block, gathered from every piece and sorted."""
+    joined = Tally.join([tally for tally, _ in shares])
+    if len(shares[0][1]) == 2:
+        joined.sort()
+        yield joined
+        return
+    sizes = np.diff([bounds for _, bounds in shares])  # (pieces, ranges)
+    starts = (np.cumsum(sizes) - sizes.ravel()).reshape(sizes.shape).T.ravel()
+    lengths = sizes.T.ravel()
+    shift = np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
+    regrouped = joined.take(shift + np.arange(len(shift)))
+    for start, stop in pairwise([0, *np.cumsum(sizes.sum(axis=0)).tolist()]):
+        tally = regrouped.cut(start, stop)
+        tally.sort()
+        yield tally

@@ -1,0 +1,82 @@
+"""Scores with the weight that lies on each."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from evalcli.summaries.rows import Array
+
+
+class Tally(NamedTuple):
+    scores: Array
+    loads: Array | None  # (layers, scores); None when each score is one row of weight 1
+
+    @staticmethod
+    def of(scores: Array, loads: Sequence[Array | None]) -> Tally:
+        if all(load is None for load in loads):
+            return Tally(scores, None)
+        return Tally(scores, np.array([np.ones(len(scores)) if x is None else x for x in loads]))
+
+    @staticmethod
+    def join(tallies: Sequence[Tally]) -> Tally:
+        scores = np.concatenate([tally.scores for tally in tallies])
+        if all(tally.loads is None for tally in tallies):
+            return Tally(scores, None)
+        return Tally(scores, np.concatenate([tally.layers for tally in tallies], axis=1))
+
+    @property
+    def layers(self) -> Array:
+        return np.ones((1, len(self.scores))) if self.loads is None else self.loads
+
+    def cut(self, start: int, stop: int) -> Tally:
+        loads = self.loads
+        return Tally(self.scores[start:stop], None if loads is None else loads[:, start:stop])
+
+    def take(self, index: Array) -> Tally:
+        loads = self.loads
+        return Tally(self.scores.take(index), None if loads is None else loads.take(index, axis=1))
+
+    def sort(self) -> None:
+        """In place."""
+        if self.loads is None:
+            self.scores.sort()
+        else:
+            self.scores[:], self.loads[:] = self.take(self.scores.argsort())  # type: ignore[assignment]
+
+    def changes(self) -> Array:
+        """Where a score differs from the one before it."""
+        new = np.ones(len(self.scores), bool)
+        np.not_equal(self.scores[1:], self.scores[:-1], out=new[1:])
+        return new
+
+    def merged(self, changes: Array | None = None) -> Tally:
+        """Equal neighbours as one score."""
+        changes = self.changes() if changes is None else changes
+        if changes.all():
+            return self
+        starts = np.flatnonzero(changes)
+        if self.loads is None:
+            loads = np.diff(starts, append=len(changes))[None].astype(float)
+        else:
+            loads = np.add.reduceat(self.loads, starts, axis=1)
+        return Tally(self.scores.take(starts), loads)
+
+    def between(self, bounds: Array) -> Array:
+        """The layers' sums between neighbouring positions, which run from 0 to the end."""
+        sizes = np.diff(bounds)
+        if self.loads is None:
+            return sizes[None].astype(float)
+        sums = np.zeros((len(self.loads), len(sizes)))
+        sums[:, sizes > 0] = np.add.reduceat(self.loads, bounds[:-1][sizes > 0], axis=1)
+        return sums
+
+    def onward(self, *positions: Array) -> list[Array]:
+        """The layers' sums from each position to the end."""
+        if self.loads is None:
+            return [np.subtract(float(len(self.scores)), at)[None] for at in positions]
+        sums = np.zeros((len(self.loads), len(self.scores) + 1))
+        np.cumsum(self.loads[:, ::-1], axis=1, out=sums[:, -2::-1])
+        return [sums.take(at, axis=1) for at in positions]

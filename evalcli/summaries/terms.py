@@ -1,0 +1,226 @@
+"""What a metric's formula may ask about each row. Each answer is worked out once for a piece."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from evalcli.summaries.confusion import Counts, outcomes
+from evalcli.summaries.moments import View
+from evalcli.summaries.once import once
+from evalcli.summaries.ranking import members
+from evalcli.summaries.rows import Array, LabelSets, Prediction
+
+
+@dataclass
+class Truth:
+    """A regression's true values, which every model and dummy shares."""
+
+    value: Array
+    mean: Any
+
+    @once
+    def size(self) -> Any:
+        return np.abs(self.value)
+
+    @once
+    def deviation(self) -> Any:
+        return self.value - self.mean
+
+    @once
+    def variation(self) -> Any:
+        return np.square(self.deviation)
+
+    @once
+    def log(self) -> Any:
+        return np.log1p(self.value)
+
+
+@dataclass
+class Errors:
+    """A regression's rows. A dummy's `pred` is a single number."""
+
+    truth: Truth
+    pred: Any
+    pred_mean: Any
+
+    @once
+    def error(self) -> Any:
+        return self.pred - self.truth.value
+
+    @once
+    def absolute(self) -> Any:
+        return np.abs(self.error)
+
+    @once
+    def squared(self) -> Any:
+        return np.square(self.error)
+
+    @once
+    def pred_deviation(self) -> Any:
+        return self.pred - self.pred_mean
+
+
+@dataclass
+class ModelAnswers:
+    """A classifier's rows."""
+
+    view: View
+    model: int
+    classes: int
+    logits: bool
+    grades: Array | None  # the labels as numbers, where they are
+
+    @property
+    def said(self) -> Prediction:
+        return self.view.rows.models[self.model]
+
+    @once
+    def probability(self) -> Any:
+        score = self.said.score
+        if self.said.probability is not None or not self.logits or score is None:
+            return score if self.said.probability is None else self.said.probability
+        if not self._exclusive:
+            return 1 / (1 + np.exp(-score))
+        odds = np.exp(score - score.max(axis=0))
+        return odds / odds.sum(axis=0)
+
+    @property
+    def _exclusive(self) -> bool:
+        truth = self.view.rows.truth
+        return not isinstance(truth, LabelSets) and truth.dtype != bool
+
+    def _of_true_class(self, per_class: Array) -> Array:
+        return np.take_along_axis(per_class, self.view.rows.truth[None].astype(np.intp), 0)[0]  # type: ignore[no-any-return]
+
+    @once
+    def chance(self) -> Any:
+        """The probability given to what happened; for several labels, to each."""
+        if self._exclusive:
+            return self._of_true_class(self.probability)
+        chance = ~members(self.view.rows, self.classes) - self.probability
+        return np.abs(chance, out=chance)
+
+    @once
+    def distance(self) -> Any:
+        """The squared distance from the probabilities to what happened."""
+        if not self._exclusive:
+            return np.square(self.probability - self.view.rows.truth)
+        squares = np.einsum("kn,kn->n", self.probability, self.probability)
+        return _distance(self.chance, squares, self.classes)
+
+    @once
+    def place(self) -> Any:
+        """How many classes are ranked ahead of the true one."""
+        score = self.said.score
+        assert score is not None
+        own = self._of_true_class(score)
+        earlier = np.arange(self.classes)[:, None] < self.view.rows.truth
+        return ((score > own) | ((score == own) & earlier)).sum(axis=0)
+
+    @once
+    def claim(self) -> tuple[Any, Any]:
+        """A stated probability, and whether what it was stated of came true."""
+        truth = self.view.rows.truth
+        if not self._exclusive:
+            return self.probability, truth
+        if self.said.score is None:
+            return self.said.confidence, self.said.pred == truth
+        return self.probability.max(axis=0), top_class(self.said.score) == truth
+
+    @once
+    def counts(self) -> Counts:
+        """Each row's confusion counts over its labels."""
+        found = outcomes(self.view, self.model, self.classes)
+        table = np.bincount(found.row * 4 + found.cell, None, 4 * len(self.view.rows))
+        _, fp, fn, tp = table.reshape(-1, 4).T.astype(float, order="C")
+        return Counts(self.classes - fp - fn - tp, fp, fn, tp)
+
+    @once
+    def all_right(self) -> Any:
+        return self.counts.fp + self.counts.fn == 0
+
+    def grade(self, power: int) -> tuple[Any, Any]:
+        """The true and the predicted label as numbers, to a power."""
+        assert self.grades is not None
+        powers = self.grades**power
+        return powers.take(self.view.rows.truth), powers.take(self.said.pred)
+
+
+def top_class(score: Array) -> Array:
+    """The class with the highest score; the first on a tie."""
+    # NumPy's argmax copies the matrix to run down its columns.
+    top, best = score.max(axis=0), np.zeros(score.shape[1], np.int32)
+    for label in range(len(score) - 1, -1, -1):
+        best[np.flatnonzero(score[label] == top)] = label
+    return best
+
+
+def _distance(chance: Any, squares: Any, classes: int) -> Any:
+    # With two classes each error would count twice.
+    return ((1 - chance) ** 2 + (squares - chance**2)) / (2 if classes == 2 else 1)
+
+
+@dataclass
+class DummyAnswers:
+    """The same for a dummy, as expected values. It costs no more for many classes."""
+
+    view: View
+    pred: Array  # (slices, classes): how often it predicts each class
+    score: Array
+    exclusive: bool
+    grades: Array | None
+
+    @once
+    def chance(self) -> Any:
+        if self.exclusive:
+            return self.view.of_truth(self.score)
+        return np.abs(~members(self.view.rows, self.score.shape[1]) - self._score_per_row)
+
+    @property
+    def _score_per_row(self) -> Any:
+        return self.score.T if self.view.slice is None else self.score.T[:, self.view.slice]
+
+    @once
+    def distance(self) -> Any:
+        if not self.exclusive:
+            return np.square(1 - self.chance[0])
+        squares = self.view.per_row(np.square(self.score).sum(axis=1))
+        return _distance(self.chance, squares, self.score.shape[1])
+
+    @once
+    def place(self) -> Any:
+        return self.view.of_truth(np.argsort(-self.score, kind="stable").argsort())
+
+    @once
+    def claim(self) -> tuple[Any, Any]:
+        view, truth = self.view, self.view.rows.truth
+        stated = view.full(view.per_row(self.score.max(axis=1)))
+        return stated, view.per_row(self.score.argmax(axis=1)) == truth if self.exclusive else truth
+
+    @once
+    def counts(self) -> Counts:
+        tp, fn = self.view.of_truth(self.pred), self.view.of_truth(1 - self.pred)
+        fp = np.maximum(self.view.per_row(self.pred.sum(axis=1)) - tp, 0)
+        return Counts(self.pred.shape[1] - tp - fp - fn, fp, fn, tp)
+
+    @once
+    def all_right(self) -> Any:
+        def over_labels(if_present: Array, if_absent: Array) -> Any:
+            everywhere = self.view.per_row(if_absent.sum(axis=1))
+            return everywhere + self.view.of_truth(if_present - if_absent)
+
+        sure = (self.pred == 0, self.pred == 1)
+        logs = (np.where(sure[0], 0, np.log(self.pred)), np.where(sure[1], 0, np.log1p(-self.pred)))
+        return np.exp(over_labels(*logs)) * (over_labels(sure[0] * 1.0, sure[1] * 1.0) == 0)
+
+    def grade(self, power: int) -> tuple[Any, Any]:
+        assert self.grades is not None
+        powers = self.grades**power
+        expected = (self.pred * powers[: self.pred.shape[1]]).sum(axis=1)
+        return powers.take(self.view.rows.truth), self.view.per_row(expected)
+
+
+Answers = ModelAnswers | DummyAnswers
