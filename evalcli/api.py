@@ -1,12 +1,16 @@
 """`classify` and `regress`: check the options, read the rows, study them."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 
 from evalcli import reading
 from evalcli.analysis.baselines import constant_value
-from evalcli.analysis.plan import Plan, for_data
+from evalcli.analysis.plan import Plan, check_for_cluster, for_data
 from evalcli.analysis.study import Study
 from evalcli.errors import InputError, listing
 from evalcli.execution.parts import Progress
@@ -43,7 +47,7 @@ def evaluate(data: Any, options: Options, progress: Progress | None = None) -> R
         load_plugin(plugin)
     plan = Plan.of(options)
     # A formula is left to divide by zero: what is not finite is then reported as undefined.
-    with np.errstate(all="ignore"):
+    with np.errstate(all="ignore"), _connected(data, plan) as options:
         rows = reading.read(data, options, progress)
         plan = for_data(plan, rows, reading.label_index)
         train = tune_on = None
@@ -59,6 +63,24 @@ def reported_name(name: str, options: Options) -> str:
     for plugin in options.plugin:
         load_plugin(plugin)
     return find(name).name
+
+
+@contextmanager
+def _connected(data: Any, plan: Plan) -> Iterator[Options]:
+    """The options, with a cluster's address replaced by the cluster."""
+    options = plan.options
+    if options.cluster is None:
+        yield options
+        return
+    check_for_cluster(plan, data)
+    if not find_spec("distributed"):
+        raise InputError('--cluster needs Dask. In a clone of evalcli, run: pip install ".[cluster]"')
+    from evalcli.execution.cluster import Cluster, send_whole
+    from evalcli.execution.connection import connect
+
+    send_whole(options.plugin)
+    with connect(options.cluster) as connection:
+        yield replace(options, cluster=Cluster(connection))
 
 
 def _constant(text: str | None, rows: Dataset) -> float | None:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from os import PathLike
 
 import numpy as np
 
@@ -22,6 +23,7 @@ from evalcli.errors import InputError, listing, suggestion
 from evalcli.metrics.kinds import Metric, OfArrays, OfBins, OfClasses
 from evalcli.metrics.registry import Settings, defaults, find, is_per_class
 from evalcli.options import Options
+from evalcli.report import Task
 from evalcli.summaries.rows import Dataset, Rows
 
 LabelFinder = Callable[[str, Sequence[str]], int | None]
@@ -79,9 +81,10 @@ class Plan:
         # An unnamed rival is called by part of its path or column, which only reading can tell.
         spellings = [name or str(source) for name, source in options.vs]
         for rule in self.rules:
-            if isinstance(rule, Versus) and rule.rival != BASELINE:
-                if not any(rule.rival.casefold() in text.casefold() for text in spellings):
-                    raise _no_such_rival(rule, spellings)
+            if not isinstance(rule, Versus) or rule.rival == BASELINE:
+                continue
+            if not any(rule.rival.casefold() in text.casefold() for text in spellings):
+                raise _no_such_rival(rule, spellings)
 
 
 def _names(text: str) -> list[str]:
@@ -231,5 +234,21 @@ def _is_number(label: str) -> bool:
         return False
 
 
-def array_metrics(metrics: Iterable[Metric]) -> list[str]:
-    return [metric.name for metric in metrics if isinstance(metric, OfArrays)]
+def check_for_cluster(plan: Plan, data: object) -> None:
+    """Refuse what needs rows from different shards in one place."""
+    options = plan.options
+    task: Task = "regression" if options.command == "regress" else "binary"
+    metrics = [*plan.mentioned, *([] if plan.named else defaults(task, plan.settings))]
+    obstacles = {
+        "--truth-file, which pairs two files": options.truth_file is not None,
+        "--vs": options.vs,
+        "--group": options.group,
+        **{f"{m.name}, a metric on whole arrays": isinstance(m, OfArrays) for m in metrics},
+        "standard input or a data frame, since workers read files": any(
+            given is not None and (not isinstance(given, str | PathLike) or given == "-")
+            for given in (data, options.train, options.tune_on)
+        ),
+    }
+    for what, present in obstacles.items():
+        if present:
+            raise InputError(f"--cluster cannot run {what}. Leave out one or the other.")

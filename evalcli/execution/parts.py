@@ -29,6 +29,13 @@ class Parts(ABC, Generic[T]):
         """A small result from every piece, brought to the caller."""
 
     @abstractmethod
+    def only(self, wanted: Sequence[bool]) -> "Parts[T]": ...
+
+    def kept(self) -> "Parts[T]":
+        """The same pieces, to be used again and again."""
+        return self
+
+    @abstractmethod
     def exchange(
         self, split: Callable[[T], Sequence[U]], merge: Callable[[list[U]], V], count: int
     ) -> Iterable[V]:

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import copy_context
+from itertools import compress
 from typing import Any
 
 from evalcli.execution.parts import Parts, T, U, V
@@ -42,6 +43,9 @@ class LocalParts(Parts[T]):
     def gather(self, work: Callable[..., U], *each: Sequence[Any]) -> Iterable[U]:
         run = in_order if len(self.pieces) > 1 else map
         return run(work, self.pieces, *each)
+
+    def only(self, wanted: Sequence[bool]) -> "LocalParts[T]":
+        return type(self)(compress(self.pieces, wanted))
 
     def exchange(
         self, split: Callable[[T], Sequence[U]], merge: Callable[[list[U]], V], count: int

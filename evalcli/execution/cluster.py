@@ -1,0 +1,151 @@
+"""Pieces in the memory of a Dask cluster's workers, which spill and recompute them as needed.
+
+Work travels as pickled bytes under standard-library functions. So the scheduler needs no evalcli,
+and no log of Dask's can show a task's arguments, which may hold credentials.
+"""
+
+from __future__ import annotations
+
+import math
+import operator
+import pickle
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain, compress, pairwise
+from typing import Any
+
+import cloudpickle
+import numpy as np
+
+from evalcli.execution.connection import Connection, Future
+from evalcli.execution.parts import Parts, T, U, V
+
+FAN_OUT = 64  # a larger exchange goes in stages, so that its tasks do not grow with pieces squared
+AT_ONCE = 32  # results brought to the caller together
+
+
+@dataclass
+class _Held:
+    """A task's outcome. An error is passed on as a value, so that no worker logs it."""
+
+    value: Any = None
+    error: Exception | None = None
+
+    def __sizeof__(self) -> int:
+        # Dask decides what to spill by this.
+        buffers: list[pickle.PickleBuffer] = []
+        rest = cloudpickle.dumps(self.value, protocol=5, buffer_callback=buffers.append)
+        return len(rest) + sum(memoryview(buffer).nbytes for buffer in buffers)
+
+    def get(self) -> Any:
+        if self.error is not None:
+            raise self.error
+        return self.value
+
+
+def _run(work: Callable[..., Any], arguments: bytes, *inputs: _Held) -> _Held:
+    try:
+        with np.errstate(all="ignore"):
+            return _Held(work(*(held.get() for held in inputs), *pickle.loads(arguments)))
+    except Exception as error:
+        return _Held(error=error)
+
+
+def send_whole(modules: Iterable[str]) -> None:
+    """Have the functions of these modules travel with the work, so workers need not have them."""
+    for name in set(modules) & set(sys.modules):
+        cloudpickle.register_pickle_by_value(sys.modules[name])
+
+
+class Cluster:
+    def __init__(self, connection: Connection) -> None:
+        self.connection = connection
+        self._direction = -1
+
+    def parts(self, make: Callable[[Any], T], recipes: Sequence[Any]) -> ClusterParts[T]:
+        """A piece made from each recipe."""
+        return ClusterParts(self, self.submit(make, [()] * len(recipes), recipes))
+
+    def submit(
+        self, work: Callable[..., Any], inputs: Sequence[Sequence[Future]], *each: Sequence[Any]
+    ) -> list[Future]:
+        submit = partial(self.connection.client.submit, pure=False)
+        task = submit(pickle.loads, cloudpickle.dumps(partial(_run, work)), priority=len(inputs))
+        # By piece, not by step: a piece goes through all waiting steps while it is in memory.
+        return [
+            submit(
+                operator.call,
+                task,
+                cloudpickle.dumps(items),
+                *own,
+                priority=self._direction * index,
+            )
+            for index, (own, *items) in enumerate(zip(inputs, *each, strict=True))
+        ]
+
+    def results(self, futures: list[Future]) -> Iterator[Any]:
+        # The next pass starts with the pieces that this one leaves in memory.
+        self._direction *= -1
+        while futures:
+            first, futures[:AT_ONCE] = futures[:AT_ONCE], []
+            yield from (held.get() for held in self.connection.fetch(first))
+
+
+class ClusterParts(Parts[T]):
+    def __init__(self, cluster: Cluster, futures: list[Future]) -> None:
+        self._cluster, self._futures = cluster, futures
+
+    def __len__(self) -> int:
+        return len(self._futures)
+
+    def _submit(self, work: Callable[..., Any], *each: Sequence[Any]) -> list[Future]:
+        return self._cluster.submit(work, [(future,) for future in self._futures], *each)
+
+    def map(self, work: Callable[..., U], *each: Sequence[Any]) -> ClusterParts[U]:
+        return ClusterParts(self._cluster, self._submit(work, *each))
+
+    def gather(self, work: Callable[..., U], *each: Sequence[Any]) -> Iterator[U]:
+        return self._cluster.results(self._submit(work, *each))
+
+    def only(self, wanted: Sequence[bool]) -> ClusterParts[T]:
+        return ClusterParts(self._cluster, list(compress(self._futures, wanted)))
+
+    def exchange(
+        self, split: Callable[[T], Sequence[U]], merge: Callable[[list[U]], V], count: int
+    ) -> Iterator[V]:
+        inboxes = self._routed(self._submit(partial(_posted, split)), count)
+        return self._cluster.results(self._cluster.submit(partial(_opened, merge), inboxes))
+
+    def _routed(self, holders: list[Future], count: int) -> list[Sequence[Future]]:
+        """From holders of mail for `count` addresses: for each address, the holders of its own."""
+        if count == 1:
+            return [holders]
+        ways = math.ceil(count ** (1 / math.ceil(math.log(count, FAN_OUT))))
+        spans = [slice(*ends) for ends in pairwise(count * way // ways for way in range(ways + 1))]
+        submit = self._cluster.submit
+        cut = submit(operator.getitem, [(h,) for h in holders for _ in spans], spans * len(holders))
+        inboxes: list[Sequence[Future]] = []
+        for way, span in enumerate(spans):
+            own, addresses = cut[way::ways], span.stop - span.start
+            if addresses > 1:
+                own = submit(_bundled, [own[at : at + ways] for at in range(0, len(own), ways)])
+            inboxes += self._routed(own, addresses)
+        return inboxes
+
+
+_Mail = list[list[bytes]]  # for each address, its shares in the order of the pieces
+
+
+def _posted(split: Callable[[T], Sequence[Any]], piece: T) -> _Mail:
+    # As bytes, a share no longer keeps the whole piece alive.
+    return [[pickle.dumps(share, protocol=5)] for share in split(piece)]
+
+
+def _bundled(*mails: _Mail) -> _Mail:
+    return [list(chain(*shares)) for shares in zip(*mails, strict=True)]
+
+
+def _opened(merge: Callable[[list[Any]], V], *mails: _Mail) -> V:
+    return merge([pickle.loads(share) for share in _bundled(*mails)[0]])

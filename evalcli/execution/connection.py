@@ -1,0 +1,123 @@
+"""Reaching a Dask cluster, and saying what is wrong with it when it cannot do the work."""
+
+from __future__ import annotations
+
+import logging
+import re
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from concurrent.futures import CancelledError
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import distributed
+
+from evalcli.errors import InputError
+from evalcli.execution.threads import THREADS
+from evalcli.version import __version__
+
+Future = Any
+
+CONNECT_SECONDS = 10
+WORKER_SECONDS = 60  # how long a cluster may be without any worker
+
+
+class Connection:
+    def __init__(self, client: Any, name: str) -> None:
+        self.client, self._name = client, name
+
+    def fetch(self, futures: Sequence[Future]) -> list[Any]:
+        try:
+            for future in futures:
+                while not _finishes_soon(future):
+                    self._await_workers()
+            return list(self.client.gather(futures))
+        except distributed.KilledWorker:
+            raise InputError(
+                f"Workers of {self._name} kept dying on the same task, most likely for lack of "
+                "memory. Give each more, or use smaller shards and row groups."
+            ) from None
+        except (OSError, CancelledError):
+            raise InputError(f"The connection to the scheduler at {self._name} was lost.") from None
+        except ImportError as error:
+            self.check_workers()  # one may have joined since the start
+            raise InputError(f"A worker of {self._name} lacks a module: {error}.") from None
+
+    def _await_workers(self) -> None:
+        deadline = time.monotonic() + WORKER_SECONDS
+        while not self.client.nthreads():
+            if time.monotonic() > deadline:
+                raise InputError(
+                    f"{self._name} has had no workers for {WORKER_SECONDS} seconds. "
+                    "Start some with `dask worker`."
+                )
+            time.sleep(0.1)
+
+    def check_workers(self) -> None:
+        def versions():  # type: ignore[no-untyped-def]
+            # Nested, so that it is sent whole to workers that cannot import this module.
+            import sys
+
+            import evalcli
+
+            return evalcli.__version__, "{}.{}".format(*sys.version_info)
+
+        self._await_workers()
+        python = "{}.{}".format(*sys.version_info)
+        for worker, found in self.client.run(versions, on_error="return").items():
+            if isinstance(found, OSError) or found == (__version__, python):
+                continue  # a worker that has just died is Dask's to deal with
+            has = f"cannot import evalcli ({found})"
+            if isinstance(found, Sequence):
+                has = "has evalcli {} on Python {}".format(*found)
+            raise InputError(
+                f"The worker {worker} {has}. Install evalcli {__version__} with Python {python} "
+                "on every worker, as it is here."
+            )
+
+
+def _finishes_soon(future: Future) -> bool:
+    try:
+        future.exception(timeout=2)
+    except TimeoutError:
+        return False
+    return True
+
+
+@contextmanager
+def connect(cluster: Any) -> Iterator[Connection]:
+    """`cluster` is 'local', a scheduler's address, or a Dask client or cluster to leave open."""
+    name = re.sub(r"(?<=//).*@", "", cluster) if isinstance(cluster, str) else "the cluster"
+    with ExitStack() as stack:
+        if isinstance(cluster, str):
+            stack.enter_context(distributed.utils.silence_logging_cmgr(logging.CRITICAL + 1))
+        if cluster == "local":
+            name, cluster = "the local cluster", stack.enter_context(_local())
+        if not isinstance(cluster, distributed.Client):
+            cluster = stack.enter_context(_client(cluster, name))
+        connection = Connection(cluster, name)
+        connection.check_workers()
+        yield connection
+
+
+def _local() -> Any:
+    return distributed.LocalCluster(
+        n_workers=THREADS,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address="127.0.0.1:0",
+        worker_dashboard_address="127.0.0.1:0",
+        scheduler_kwargs={"dashboard": False},
+        silence_logs=logging.CRITICAL + 1,
+    )
+
+
+def _client(address: Any, name: str) -> Any:
+    try:
+        return distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except OSError:
+        problem = f"Cannot reach a Dask scheduler at {name} within {CONNECT_SECONDS} seconds"
+    except (TypeError, ValueError):
+        problem = f"{name} is not the address of a Dask scheduler"
+    raise InputError(f"{problem}. Give --cluster tcp://HOST:PORT, or --cluster local.")

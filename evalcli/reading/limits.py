@@ -1,0 +1,49 @@
+"""Refusing too many classes or slices as soon as the rows read so far show them."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from evalcli.errors import InputError
+from evalcli.reading.batches import Batch, Coded, Field
+from evalcli.reading.labels import MOST_CLASSES
+from evalcli.reading.layout import Layout
+from evalcli.reading.spelling import number, shown
+
+MOST_SLICES = 10_000
+Words = dict[Field, set[str]]
+
+
+@dataclass(frozen=True)
+class Limits:
+    most: Mapping[Field, int]  # distinct words
+    names: Sequence[str]  # of the inputs
+
+    @staticmethod
+    def of(layout: Layout) -> "Limits":
+        most = dict.fromkeys(layout.by.values(), MOST_SLICES)
+        if layout.label_sep is None:
+            predicted = (field for model in layout.models for field in model.pred)
+            most |= dict.fromkeys([*layout.truth, *predicted], MOST_CLASSES)
+        return Limits(most, [source.name for source in layout.sources])
+
+    def watch(self, batches: Iterable[Batch], seen: Words) -> Iterator[Batch]:
+        for batch in batches:
+            columns = ((field, batch.columns.get(field)) for field in self.most)
+            self.admit(seen, {f: column.words for f, column in columns if isinstance(column, Coded)})
+            yield batch
+
+    def admit(self, seen: Words, more: Mapping[Field, Iterable[str]]) -> None:
+        for field, words in more.items():
+            seen.setdefault(field, set()).update(words)
+            if len(seen[field]) > self.most[field]:
+                raise self._too_many(field, seen[field])
+
+    def _too_many(self, field: Field, words: set[str]) -> InputError:
+        most = self.most[field]
+        start = f"{self.names[field.file]}, column {shown(field.title)} has more than {most:,}"
+        numeric = all(number(word) is not None for word in sorted(words)[1:50])
+        if most == MOST_CLASSES:
+            remedy = "For numbers, use evalcli regress." if numeric else "Is it an id, or free text?"
+            return InputError(f"{start} classes, which is the limit. {remedy}")
+        remedy = f"Ask for bins with --by {field.name}:10." if numeric else "Slice by a coarser one."
+        return InputError(f"{start} values, which is the limit for slices. {remedy}")

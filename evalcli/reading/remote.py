@@ -1,0 +1,96 @@
+"""The first pass on a cluster: the caller lists the pieces of the files, and workers read them."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import accumulate
+
+from evalcli.errors import InputError
+from evalcli.execution.cluster import Cluster
+from evalcli.execution.parts import Parts
+from evalcli.reading.batches import Batch, Fault, joined
+from evalcli.reading.limits import Limits, Words
+from evalcli.reading.scanning import Atlas, Extent, Prepare, coalesced, read_job, shifted
+from evalcli.reading.sources import Job
+
+TASK_BYTES = 64 << 20
+FEWEST_TASKS = 16  # so that a small input is spread over the workers too
+
+
+@dataclass
+class _Read:
+    """What one task read, with rows counted from the task's start."""
+
+    extents: list[Extent]
+    words: Words
+    outcome: Batch | Fault | InputError
+
+
+def scan_on(
+    cluster: Cluster,
+    jobs: Iterable[Job],
+    prepare: Prepare,
+    compact: bool,
+    limits: Limits,
+    atlas: Atlas,
+    progress: Callable[[float], None],
+) -> Parts[Batch]:
+    tasks = _tasks(list(jobs))
+    read = cluster.parts(partial(_read, prepare, compact, limits), tasks)
+    starts: list[int] = []
+    seen: Words = {}
+    for extents, words, problem in read.gather(_news):
+        starts.append(min([atlas.add(extent) for extent in extents]))
+        if isinstance(problem, Fault):
+            raise atlas.error(Fault(problem.field, starts[-1] + problem.row, problem.problem))
+        if problem:
+            raise problem
+        limits.admit(seen, words)
+        progress(len(starts) / len(tasks))
+    return read.map(_placed, starts)
+
+
+def _tasks(jobs: Sequence[Job]) -> list[list[Job]]:
+    """Runs of neighbouring jobs, each worth a task and small beside a worker's memory."""
+    sizes = [_size(job.piece) for job in jobs]
+    budget = max(min(TASK_BYTES, sum(sizes) // FEWEST_TASKS), 1)
+    tasks: dict[int, list[Job]] = {}
+    for job, before in zip(jobs, accumulate(sizes, initial=0), strict=False):
+        tasks.setdefault(before // budget, []).append(job)
+    return list(tasks.values())
+
+
+def _size(piece):  # TEMP
+    if hasattr(piece, "groups"):
+        return 8 * len(piece.names) * sum(piece.metadata.row_group(g).num_rows for g in piece.groups)
+    b = piece.block
+    return len(b.data) if hasattr(b, "data") else b.stop - b.start
+
+
+def _read(prepare: Prepare, compact: bool, limits: Limits, jobs: Iterable[Job]) -> _Read:
+    read = _Read([], {}, Batch({}, {0: range(0)}))
+
+    def batches() -> Iterator[Batch]:
+        start = 0
+        for job in jobs:
+            extent, found = read_job(job, 0, prepare)
+            read.extents.append(extent)
+            if isinstance(found, Fault):
+                raise Fault(found.field, start + found.row, found.problem)
+            yield from (shifted(batch, start) for batch in found)
+            start += extent.rows
+
+    try:
+        found = list(coalesced(limits.watch(batches(), read.words), compact))
+        return replace(read, outcome=joined(found)) if found else read
+    except (Fault, InputError) as problem:
+        return replace(read, outcome=problem)
+
+
+def _news(read: _Read) -> tuple[list[Extent], Words, Fault | InputError | None]:
+    return read.extents, read.words, None if isinstance(read.outcome, Batch) else read.outcome
+
+
+def _placed(read: _Read, start: int) -> Batch:
+    assert isinstance(read.outcome, Batch)
+    return shifted(read.outcome, start)
