@@ -1,0 +1,203 @@
+"""What the speed benchmark runs, and the targets that it holds evalcli to."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+
+M = 1_000_000
+SMALL = 1_000
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    shape: str = "binary"  # see data.py
+    rows: int = 10 * M
+    form: str = "csv"
+    command: str = "classify"
+    options: str = ""
+    columns: str = "y_true,y_score"  # what the peers and the floor parse; empty for all
+    truths: str | None = None  # the shape of a second file, which holds the truth
+    piped: bool = False
+    in_memory: str | None = None  # the kind of data given to the Python API; see in_memory.py
+    peers: dict[str, str] = field(default_factory=dict)  # by name, the function in peers.py
+    variants: dict[str, Case] = field(default_factory=dict)  # evalcli itself, on another job
+    faster: dict[str, float] = field(default_factory=dict)  # their time / ours is at least this
+    within: dict[str, float] = field(default_factory=dict)  # our time / theirs is at most this
+    lean: bool = False  # the peak is at most 300 MB + 16 bytes a row
+    peak_within: dict[str, float] = field(default_factory=dict)  # our peak / theirs, at most
+    repeats: int = 1  # times the rounds, where noise would hide the difference
+
+
+def small(case: Case, **changes: object) -> Case:
+    """The case at 1,000 rows, without its targets and its slow peer."""
+    reset = {"variants": {}, "faster": {}, "within": {}}
+    peers = {name: peer for name, peer in case.peers.items() if name != "scikit-learn"}
+    return replace(case, name=f"{case.name}-1k", rows=SMALL, **reset | {"peers": peers} | changes)
+
+
+def tenfold(case: Case, **changes: object) -> list[Case]:
+    """The case at 5M rows, and at 50M against that."""
+    base = replace(case, name=f"{case.name}-5m", rows=5 * M)
+    larger = {"rows": 50 * M, "variants": {"5M rows": base}, "within": {"5M rows": 12}}
+    return [base, replace(case, name=f"{case.name}-50m", **larger, **changes)]
+
+
+POLARS_DS = {"polars-ds": "polars_ds_binary"}
+RAPIDSTATS = {"rapidstats": "rapidstats_binary"}
+SKLEARN = {"scikit-learn": "sklearn_binary"}
+FAST_PEERS = POLARS_DS | RAPIDSTATS
+PLAIN = Case("plain")
+
+BINARY = Case(
+    "binary",
+    peers=FAST_PEERS | SKLEARN,
+    faster={"polars-ds": 3, "rapidstats": 3, "scikit-learn": 15},
+    within={"floor": 1.6},
+    repeats=2,
+)
+REGRESSION = Case(
+    "regression",
+    "regression",
+    command="regress",
+    columns="y_true,y_pred",
+    peers={"polars": "polars_regression", "scikit-learn": "sklearn_regression"},
+    faster={"polars": 0.8, "scikit-learn": 3},
+)
+MULTICLASS = Case(
+    "multiclass",
+    "multiclass",
+    M,
+    columns="",
+    peers={"polars-ds": "polars_ds_multiclass", "scikit-learn": "sklearn_multiclass"},
+    faster={"polars-ds": 3, "scikit-learn": 7},
+)
+MULTILABEL = Case(
+    "multilabel",
+    "multilabel",
+    M,
+    options="--truth 'true_*' --score 'prob_*'",
+    columns="",
+    peers={"polars-ds": "polars_ds_multilabel"},
+)
+WEIGHTED = Case(
+    "weighted",
+    "weighted",
+    options="--weight weight",
+    columns="y_true,y_score,weight",
+    peers=RAPIDSTATS | SKLEARN,
+    faster={"scikit-learn": 5},
+)
+LABELS = Case("labels", "labels", columns="y_true,y_pred", peers={"polars": "polars_labels"})
+BEST_F1 = Case(
+    "best-f1",
+    options="--threshold max:f1 --metric f1",
+    peers={"rapidstats": "rapidstats_best_f1"},
+    faster={"rapidstats": 1.3},
+)
+VS = Case(
+    "vs",
+    "two_models",
+    options="--vs old",
+    columns="y_true,y_score,old",
+    peers={"polars-ds": "polars_ds_two_models"},
+    variants={"plain": PLAIN},
+    within={"plain": 4},
+)
+JOIN = Case(
+    "join",
+    "scores",
+    5 * M,
+    truths="truths",
+    columns="",
+    peers=POLARS_DS | SKLEARN,
+    faster={"scikit-learn": 3},
+)
+PARQUET = Case(
+    "parquet", form="parquet", peers=POLARS_DS, variants={"CSV": PLAIN}, faster={"CSV": 1}
+)
+HTML = Case("html", options="-o report.html", peers=POLARS_DS)
+PANDAS = Case("api-pandas", form="parquet", in_memory="pandas", peers=POLARS_DS)
+
+CASES = [
+    # Tasks
+    BINARY,
+    Case(
+        "intervals",
+        rows=100_000,
+        peers={"rapidstats bootstrap": "rapidstats_bootstrap"},
+        faster={"rapidstats bootstrap": 30},
+    ),
+    REGRESSION,
+    MULTICLASS,
+    replace(
+        MULTICLASS,
+        name="many-classes",
+        shape="many_classes",
+        rows=50_000,
+        faster={"scikit-learn": 5},
+    ),
+    MULTILABEL,
+    LABELS,
+    # Options
+    WEIGHTED,
+    Case(
+        "weighted-regression",
+        "weighted_regression",
+        command="regress",
+        options="--weight weight",
+        columns="y_true,y_pred,weight",
+        peers={"polars": "polars_weighted_regression"},
+    ),
+    BEST_F1,
+    Case("sweep", options="--sweep", variants={"plain": PLAIN}, within={"plain": 1.05}, repeats=2),
+    VS,
+    Case(
+        "by",
+        "sliced",
+        5 * M,
+        options="--by region",
+        columns="y_true,y_score,region",
+        peers={"polars-ds": "polars_ds_slices"},
+        faster={"polars-ds": 2},
+    ),
+    Case(
+        "group", "grouped", options="--group user", columns="y_true,y_score,user", peers=POLARS_DS
+    ),
+    Case(
+        "mistakes",
+        options="--mistakes 20",
+        columns="id,y_true,y_score",
+        peers={"polars-ds": "polars_ds_mistakes"},
+    ),
+    HTML,
+    JOIN,
+    # Shapes
+    Case("balanced", "balanced", peers=FAST_PEERS, faster=dict.fromkeys(FAST_PEERS, 3)),
+    Case("rare", "rare", peers=FAST_PEERS),
+    Case("rounded", "rounded", peers=POLARS_DS, faster={"polars-ds": 1.3}),
+    Case("sorted", "sorted", peers=FAST_PEERS),
+    Case("text-labels", "text", options="--positive fraud", peers={"polars-ds": "polars_ds_text"}),
+    Case("unused-columns", "wide", 500_000, peers=POLARS_DS),
+    # Formats
+    PARQUET,
+    Case("shards", form="shards", peers=POLARS_DS),
+    Case("stdin", piped=True, peers=POLARS_DS),
+    Case("gzip", form="csv.gz", peers=POLARS_DS),
+    Case("json-lines", form="jsonl", peers=POLARS_DS),
+    Case("xlsx", rows=200_000, form="xlsx", peers=POLARS_DS),
+    # The Python API
+    Case(
+        "api-arrays", form="parquet", in_memory="arrays", peers={"scors": ""}, faster={"scors": 2}
+    ),
+    PANDAS,
+    replace(PANDAS, name="api-polars", in_memory="polars"),
+    # Start-up
+    small(BINARY, peers=POLARS_DS | SKLEARN, faster={"polars-ds": 1, "scikit-learn": 6}),
+    *map(small, [REGRESSION, MULTICLASS, MULTILABEL, WEIGHTED, BEST_F1, VS, JOIN]),
+    *map(small, [PARQUET, HTML, PANDAS]),
+    # Memory
+    *tenfold(Case("memory-file", lean=True)),
+    *tenfold(Case("memory-stdin", piped=True, lean=True)),
+    *tenfold(replace(LABELS, name="memory-labels", peers={}), peak_within={"5M rows": 1.2}),
+]
