@@ -1,14 +1,18 @@
-"""Every evalcli command in a fenced block of the docs is run, beside a copy of sample_data/.
+"""The commands and Python examples in the docs are run, beside a copy of sample_data/.
 
 - A command must exit 0, unless it ends in a comment such as `# exits 1`.
-- One that cannot run here (it needs a cluster, or the reader's own file) ends in `# example`.
+- One that needs the reader's own file ends in `# example`, and is not run. Nor is anything that
+  names a cluster or a URL.
 - A block whose first line is a comment that holds only a file name is saved under that name.
+- Each line of an `output` block must be one that the command before it printed.
+- Python blocks are run on a page that has `import evalcli`.
 
-A page's commands run in order, in one folder, so one may read what another wrote.
+A page's examples run in order, in one folder, so one may use what another made.
 """
 
 import io
 import re
+import runpy
 import shlex
 import shutil
 import sys
@@ -18,12 +22,16 @@ from typing import NamedTuple
 
 import pytest
 
+from evalcli.metrics.registry import METRICS
+
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 BLOCK = re.compile(r"^ *```(\w*)\n(.*?)^ *```", re.MULTILINE | re.DOTALL)
 FILE_NAME = re.compile(r"# (\w+\.\w+)\n")
 COMMAND = re.compile(r"(?:^|[ /(])evalcli (?=classify|regress|metrics|--)")
+REMOTE = re.compile(r"--cluster|cluster=|://")
+LINK = re.compile(r"\]\((?!\w+://)([^)#]*)#?([^)]*)\)")
 PICTURE = re.compile(r"\.(html|png|svg)$")
 
 
@@ -36,7 +44,7 @@ class Command(NamedTuple):
 def commands_in(block):
     for line in block.replace("\\\n", " ").splitlines():
         start = COMMAND.search(line)
-        if not start or re.search(r"# example\b", line):
+        if not start or re.search(r"# example\b", line) or REMOTE.search(line):
             continue
         words = shlex.shlex(line[start.end() :], posix=True, punctuation_chars=True)
         words.whitespace_split = True
@@ -51,10 +59,7 @@ def commands_in(block):
 
 
 def needs_missing_extra(arguments):
-    draws = any(map(PICTURE.search, arguments))
-    return (draws and not find_spec("altair")) or (
-        "--cluster" in arguments and not find_spec("distributed")
-    )
+    return any(map(PICTURE.search, arguments)) and not find_spec("altair")
 
 
 def blocks_of(page):
@@ -65,16 +70,40 @@ def has_commands(page):
     return any(any(commands_in(block)) for _, block in blocks_of(page))
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if has_commands(p)], ids=lambda page: page.name)
-def test_the_commands_of_a_page(page, run, sample_data, tmp_path, monkeypatch):
+def python_of(page):
+    blocks = [block for language, block in blocks_of(page) if language == "python"]
+    if not any("import evalcli" in block for block in blocks):
+        return []
+    return [block for block in blocks if not (FILE_NAME.match(block) or REMOTE.search(block))]
+
+
+def for_pages(wanted):
+    return pytest.mark.parametrize("page", list(filter(wanted, PAGES)), ids=lambda page: page.name)
+
+
+@pytest.fixture
+def folder(page, sample_data, tmp_path, monkeypatch):
+    """Works among the page's files, and afterwards forgets the metrics that it registered."""
     shutil.copytree(sample_data, tmp_path / "sample_data")
     monkeypatch.chdir(tmp_path)
     for _, block in blocks_of(page):
         if name := FILE_NAME.match(block):
             Path(name[1]).write_text(block, "utf-8")
+    known = set(METRICS)
+    yield
+    for name in set(METRICS) - known:
+        del METRICS[name]
+
+
+@for_pages(has_commands)
+def test_the_commands_of_a_page(page, folder, run, monkeypatch):
+    printed = ""
     for language, block in blocks_of(page):
+        if language == "output":
+            for line in block.splitlines():
+                assert line.split() in map(str.split, printed.splitlines()), f"{line}\n\n{printed}"
         for arguments, status, stdin in commands_in(block):
-            if language == "python" or needs_missing_extra(arguments):
+            if language in ("python", "output") or needs_missing_extra(arguments):
                 continue
             piped = Path(stdin).read_bytes() if stdin else b""
             monkeypatch.setattr(
@@ -82,6 +111,29 @@ def test_the_commands_of_a_page(page, run, sample_data, tmp_path, monkeypatch):
             )
             outcome = run(*arguments)
             assert outcome.status == status, f"evalcli {shlex.join(arguments)}\n{outcome.err}"
+            printed = outcome.out + outcome.err
+
+
+@for_pages(python_of)
+def test_the_python_of_a_page(page, folder):
+    Path("example.py").write_text("\n".join(python_of(page)), "utf-8")
+    runpy.run_path("example.py")
+
+
+@for_pages(Path.exists)
+def test_the_links_of_a_page(page):
+    for file, anchor in LINK.findall(BLOCK.sub("", page.read_text("utf-8"))):
+        target = page.parent / file if file else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8").lower(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", text).replace(" ", "-") for text in headings]
+
+
+def test_the_metric_reference_is_current():
+    script = runpy.run_path(str(ROOT / "docs" / "make_metrics.py"))
+    written = script["PAGE"].read_text("utf-8")
+    assert written == script["page"](), "run python docs/make_metrics.py"
 
 
 def test_commands_are_found_in_their_usual_surroundings():
@@ -91,6 +143,8 @@ $ evalcli classify a.csv --require 'f1>=0.8' \\
 t=$(cat sample_data/a.csv | .venv/bin/evalcli regress -)
 cat sample_data/a.csv | evalcli regress - | less
 evalcli classify yours.csv  # example
+evalcli classify s3://bucket/a.csv
+evalcli classify a.csv --cluster local
 pip install evalcli
 """
     first, second, third = commands_in(block)
