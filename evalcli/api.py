@@ -74,7 +74,9 @@ def _connected(data: Any, plan: Plan) -> Iterator[Options]:
         return
     check_for_cluster(plan, data)
     if not find_spec("distributed"):
-        raise InputError('--cluster needs Dask. In a clone of evalcli, run: pip install ".[cluster]"')
+        raise InputError(
+            '--cluster needs Dask. In a clone of evalcli, run: pip install ".[cluster]"'
+        )
     from evalcli.execution.cluster import Cluster, send_whole
     from evalcli.execution.connection import connect
 

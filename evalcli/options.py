@@ -137,7 +137,7 @@ def _normalised(name: str, kind: object, value: Any) -> Any:
 
 def _several(value: Any) -> Iterable[Any]:
     is_one = isinstance(value, str) or hasattr(value, "columns") or not isinstance(value, Iterable)
-    return [value] if is_one else value  # type: ignore[no-any-return]
+    return [value] if is_one else value
 
 
 def _named(rival: Any) -> tuple[str | None, Any]:

@@ -51,8 +51,8 @@ def sliced(
         if len(used) > MOST_SLICES or len(used) * sample.classes > MOST_SLICED_CLASSES:
             most = min(MOST_SLICES, MOST_SLICED_CLASSES // sample.classes)
             raise InputError(
-                f"--by {'+'.join(name for name, _ in terms)} makes more than {most:,} slices, which "
-                "is the limit. Use a coarser column, or bins for numbers, as in --by age:5."
+                f"--by {'+'.join(name for name, _ in terms)} makes more than {most:,} slices, "
+                "which is the limit. Use a coarser column, or bins for numbers, as in --by age:5."
             )
     parts = data.parts.map(partial(_with_slices, combined, used))
     values = zip(*np.unravel_index(used, shape), strict=True)

@@ -32,7 +32,7 @@ def dummies(
 
 
 def applies(metric: Metric, dummy: Dummy) -> bool:
-    """A random dummy has an expected confusion matrix, but no arrays or probabilities of its own."""
+    """A random dummy has an expected confusion matrix, but no arrays or probabilities."""
     if isinstance(metric, OfArrays):
         return dummy.name not in RANDOM
     return not (dummy.name == "stratified" and metric.needs == "probabilities")

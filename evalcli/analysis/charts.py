@@ -113,9 +113,8 @@ def regression_charts(sample: Sample) -> Charts:
     edges = _edges(residuals.min(), residuals.max())
 
     def histogram(view: View) -> list[Array]:
-        return [
-            np.histogram(_residuals(view), len(edges) - 1, edges[[0, -1]], weights=view.mass)[0]
-        ]
+        span = edges[0], edges[-1]
+        return [np.histogram(_residuals(view), len(edges) - 1, span, weights=view.mass)[0]]
 
     counts = amounts(sample, sample.add_up(histogram)[0])
     return Charts(

@@ -94,6 +94,7 @@ def class_inflation(sample: Sample, metric: Metric, model: int) -> Array:
         [by_group] = sample.add_up(partial(_grouped_counts, model, slope))
         return group_inflation(sample, by_group, (slope**2 * layer(table, SQUARE)).sum(axis=0))
     curve, positions = _walked(sample, metric)
+    assert curve.table is not None
     [by_group] = sample.add_up(partial(_grouped_ranks, curve.table, positions), on_rows=True)
     return group_inflation(sample, by_group, curve.variance)
 

@@ -73,16 +73,20 @@ def difference(
     gap = np.where(np.abs(gap) <= 1e-13 * np.abs(own.value), 0.0, gap)  # the same, but for rounding
     nothing = np.full(sample.slices, np.nan)
     if (spread := spreads.get((own, theirs))) is None:
-        return Difference(name, theirs.value, gap, *[nothing] * 4, labelled(None), labelled(None))
+        unsaid = labelled(None)
+        return Difference(
+            name, theirs.value, gap, nothing, nothing, nothing, nothing, unsaid, unsaid
+        )
 
     ranked = isinstance(metric, OfSteps)
     delong = isinstance(metric, OfSteps) and metric.delong
-    variance, freedom = spread.variance, np.minimum(spread.freedom, own.size - 1)
+    size = own.size if is_dummy else np.minimum(own.size, theirs.size)
+    variance, freedom = spread.variance, np.minimum(spread.freedom, size - 1)
     # The spread is taken around no difference, as a score test does, so that a few rows that
     # happen to agree cannot make a verdict certain.
     guard = gap**2 / sample.size * spread.inflation
     if ranked and not is_dummy:
-        plain = (own.size >= DELONG_ROWS) & (variance * sample.size**2 > 1e-9)
+        plain = (size >= DELONG_ROWS) & (variance * sample.size**2 > 1e-9)
         guard = np.where(plain, 0.0, guard + own.cushion + theirs.cushion)
         freedom = np.where(plain, spread.freedom, freedom)
     else:

@@ -35,7 +35,7 @@ class Measured:
     reason: str | None = None  # why it has no value, if not the metric's usual reason
 
     def estimates(self) -> list[Estimate]:
-        variance = self.spread and self.spread.variance
+        variance = self.spread.variance if self.spread else None
         return estimates(self.metric, self.fit.value, self.ends, variance, self.reason)
 
 
@@ -99,6 +99,9 @@ def evaluate(
     requests += [(m, dummy) for dummy in baselines for m in metrics if applies(m, dummy)]
     rivals = [(metric, model) for metric, model in rivals if metric in metrics]
     fitted = fits.fit(sample, [*requests, *rivals])
+    for metric, player in requests:
+        if isinstance(player, Dummy):
+            _clear_rounding(metric, player, fitted[metric, player].value)
 
     found = Findings(versus={model.name: {} for model in sample.data.models[1:] if rivals})
     if baselines:
@@ -129,6 +132,13 @@ def evaluate(
             else:
                 found.versus[sample.data.models[other].name][metric.name] = gap
     return found
+
+
+def _clear_rounding(metric: Metric, dummy: Dummy, value: Array) -> None:
+    """Where a dummy scores exactly zero, rounding must not show or decide which is best."""
+    if metric.low < 0:
+        scale = np.abs(dummy.pred) if metric.better == "zero" and dummy.pred.ndim == 1 else 1.0
+        value[np.abs(value) < 1e-13 * scale] = 0.0
 
 
 def _best_dummies(

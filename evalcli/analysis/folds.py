@@ -53,7 +53,8 @@ class Split:
 
     def without(self, fold: int) -> Array:
         rest: Array = self.loads * (self.fold != fold)
-        rest[:, *self.tied] = self.loads[:, *self.tied] * (1 - self.shares[fold])
+        truth, at = self.tied
+        rest[:, truth, at] = self.loads[:, truth, at] * (1 - self.shares[fold])
         return rest
 
 
@@ -76,7 +77,7 @@ class HeldOut:
     def __call__(self, rows: Rows) -> Array:
         score = rows.models[self.model].score
         assert score is not None
-        flagged = score >= self.thresholds.max()
+        flagged: Array = score >= self.thresholds.max()
         disputed = np.flatnonzero((score >= self.thresholds.min()) & ~flagged)
         keys = _keys(score[disputed], rows.truth[disputed])
         flagged[disputed] = score[disputed] >= self.thresholds[_fold(keys)]

@@ -7,7 +7,7 @@ import numpy as np
 
 from evalcli.metrics.kinds import Metric, OfCounts
 from evalcli.summaries.confusion import Counts
-from evalcli.summaries.moments import MASS, SQUARE, layer
+from evalcli.summaries.moments import MASS, SQUARE, effective_rows, layer
 from evalcli.summaries.rows import Array
 
 Ends = tuple[Array, Array]
@@ -39,7 +39,7 @@ def tidied(metric: Metric, value: Array, ends: Ends) -> Ends:
 
 
 def _share(metric: Metric, value: Array) -> Array:
-    return np.clip((value - metric.low) / (metric.high - metric.low), 0, 1)  # type: ignore[no-any-return]
+    return np.clip((value - metric.low) / (metric.high - metric.low), 0, 1)
 
 
 def trials_behind(metric: Metric, value: Array, variance: Array, otherwise: Array) -> Array:
@@ -112,6 +112,10 @@ def counts_interval(metric: OfCounts, table: Array, z: Any, inflation: Any = 1.0
     """For any number of (layers, 4, ...) confusion counts at once."""
     counts = Counts(*table[MASS])
     value = finite(metric.on(counts))
+    if not metric.among:
+        # Student's correction, to first order: the smaller class limits what the variance knows.
+        sizes = effective_rows(table[:, 0::2] + table[:, 1::2])
+        z = z * (1 + (z * z + 1) / (4 * np.maximum(sizes.min(axis=0), 2)))
     if metric.among and len(table) == 1:
         ends = wilson(metric, value, metric.among(counts) / inflation, z)
     elif metric.bounded:

@@ -14,7 +14,7 @@ from evalcli.execution.threads import LocalParts
 from evalcli.metrics.kinds import Metric
 from evalcli.summaries.compact import compact
 from evalcli.summaries.confusion import TN, count_outcomes, count_truth, remainder
-from evalcli.summaries.moments import MASS, View, add_up, effective_rows
+from evalcli.summaries.moments import MASS, View, add_up, effective_rows, lengths, summed
 from evalcli.summaries.once import once
 from evalcli.summaries.ranking import Ranking
 from evalcli.summaries.rows import Array, Dataset, Rows, concatenate, take
@@ -48,9 +48,8 @@ class Sample:
     logits: bool = False
     decisions: Sequence[Decision | None] = ()  # None keeps a model's own labels
     slices: int = 1
-    rankings: dict[int, Ranking] = field(
-        default_factory=dict
-    )  # a copy with other decisions shares them
+    # A copy with other decisions shares the rankings.
+    rankings: dict[int, Ranking] = field(default_factory=dict)
     _remembered: dict[Hashable, Any] = field(default_factory=dict, init=False)
 
     @property
@@ -86,7 +85,7 @@ class Sample:
     def add_up(self, work: Callable[[View], list[Array]], on_rows: bool = False) -> list[Array]:
         """One pass: over the rows, or over the far fewer cells where labels are enough."""
         parts = self.data.parts if on_rows else self.cells
-        return add_up(parts.gather(partial(_viewed, work, self.slices)))
+        return add_up(parts.gather(partial(summed, work, self.slices)))
 
     @once
     def cells(self) -> Parts[Rows]:
@@ -104,8 +103,7 @@ class Sample:
 
     @once
     def lengths(self) -> Array:
-        """How many items the parts hold for each slice, whatever they stand for."""
-        return self.add_up(lambda view: [view.count(None)], on_rows=True)[0]
+        return lengths(self.data.parts, self.slices)
 
     @once
     def size(self) -> Array:
@@ -132,7 +130,8 @@ class Sample:
         def count() -> Array:
             classes = self.classes
             [table] = self.add_up(lambda view: [count_outcomes(view, model, classes)])
-            table[:, TN] = remainder(self.totals[..., None], table.sum(axis=1))
+            if self.data.task != "binary":
+                table[:, TN] = remainder(self.totals[..., None], table.sum(axis=1))
             return table
 
         return self.remember(("confusion", model), count)
@@ -179,10 +178,6 @@ class Sample:
             traits = player.pred, stated, exclusive, grades
             return partial(_answers, player, DummyAnswers, traits)
         return partial(_answers, player, ModelAnswers, (player, self.classes, self.logits, grades))
-
-
-def _viewed(work: Callable[[View], T], slices: int, rows: Rows) -> T:
-    return work(View(rows, slices))
 
 
 def _errors(player: Player, truth_mean: Array, own: Array, view: View) -> Errors:

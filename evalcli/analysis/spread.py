@@ -21,7 +21,7 @@ def spreads(sample: Sample, contrasts: Sequence[Contrast]) -> dict[Contrast, Spr
     found = {pair: _bootstrapped(sample, *pair) for pair in contrasts if pair[0].replicates}
     for on_rows in (False, True):
         jobs: dict[Contrast, _Job] = {
-            (a, b): (a.influence, b and b.influence, a.skewed and b is None)
+            (a, b): (a.influence, b.influence if b else None, a.skewed and b is None)
             for a, b in contrasts
             if a.influence and a.on_rows == on_rows
         }

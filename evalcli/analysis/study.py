@@ -58,7 +58,7 @@ class Study:
 
         self.plan, self.options = plan, (options := plan.options)
         self.task, self.constant = data.task, constant
-        self.train, self.tune_on = train and sample_of(train), tune_on and sample_of(tune_on)
+        self.train, self.tune_on = (sample_of(rows) if rows else None for rows in (train, tune_on))
         self.notes = list(data.notes)
         self.offers = offers(data, plan, self.notes)
         undecided = sample_of(data)
@@ -71,7 +71,7 @@ class Study:
         self.cuts = cuts(undecided, plan, self.offers, self.tune_on)
         self.sample = replace(undecided, decisions=[cut.decision for cut in self.cuts])
         self.metrics = [oriented(self.sample, m) if isinstance(m, OfArrays) else m for m in metrics]
-        self.rivals: list[Request] = [
+        self.rivals: list[tuple[Metric, int]] = [
             (metric, model)
             for model in range(1, len(data.models))
             for metric in self.metrics
@@ -213,7 +213,8 @@ class Study:
         return details
 
     def _asked_for(self, classes: Any) -> dict[str, Any]:
-        sample, options, found = self.sample, self.options, {}
+        sample, options = self.sample, self.options
+        found: dict[str, Any] = {}
         if self.sweeping:
             swept = self._at_thresholds(self.task)
             found["sweep"] = sweep(sample, swept, self.plan.sweep_at, self.offers[0].probabilities)
@@ -226,7 +227,7 @@ class Study:
             found["charts"] = classifier_charts(sample, drawn, self.cuts, classes)
         return found
 
-    def _at_thresholds(self, task: Any) -> list[Metric]:
+    def _at_thresholds(self, task: Any) -> Sequence[Metric]:
         own = [m for m in self.metrics if isinstance(m, OfCounts) and task in m.tasks]
         return own or defaults(task, self.plan.settings)
 
@@ -245,7 +246,7 @@ class Study:
             float(thresholds[0]) if self.task == "binary" else None,
             rule.text,
             [bound.text for bound in rule.bounds] or None,
-            self.tune_on and self.tune_on.data.input["source"],
+            self.tune_on.data.input["source"] if self.tune_on else None,
             {n: judged.measured[n].estimates()[0] for n in by_labels} if self.tuned_here else None,
         )
 

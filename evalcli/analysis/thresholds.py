@@ -111,7 +111,7 @@ def _thresholds(choices: list[list[Choice]]) -> Array:
 def _settled(
     sample: Sample, objective: Objective, model: int, with_folds: bool
 ) -> tuple[Goal, list[list[Choice]]]:
-    """Grouping widens an interval by a factor that depends on the threshold, so go back and forth."""
+    """Grouping widens an interval by a factor that depends on the threshold, so iterate."""
     z = critical(sample.confidence, sample.groups[0] - 1 if sample.grouped else np.inf)
     goal = Goal(objective, float(z), np.ones(sample.classes))
     choices = choose(sample.ranking(model), goal, with_folds)

@@ -1,4 +1,4 @@
-"""Choosing the best of all distinct scores as the threshold, on all rows and on each fold's rest."""
+"""The best of all distinct scores as the threshold: on all rows, and without each fold."""
 
 from __future__ import annotations
 

@@ -43,7 +43,7 @@ def accuracy(correct: Any, rows: Any) -> Any:
 
 @define(
     OfClasses,
-    terms=lambda c: (np.where(c.positives > 0, recall(c), 0.0), (c.positives > 0) * 1.0),
+    terms=lambda c: (ratio_or_zero(c.tp, c.positives), (c.positives > 0) * 1.0),
     formula="the mean recall of the classes in the truth",
     misleads="A class with a handful of rows counts as much as the largest, so it is noisy.",
     aliases=("balanced_acc", "bacc"),

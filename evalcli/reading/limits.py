@@ -29,7 +29,9 @@ class Limits:
     def watch(self, batches: Iterable[Batch], seen: Words) -> Iterator[Batch]:
         for batch in batches:
             columns = ((field, batch.columns.get(field)) for field in self.most)
-            self.admit(seen, {f: column.words for f, column in columns if isinstance(column, Coded)})
+            self.admit(
+                seen, {f: column.words for f, column in columns if isinstance(column, Coded)}
+            )
             yield batch
 
     def admit(self, seen: Words, more: Mapping[Field, Iterable[str]]) -> None:
@@ -43,7 +45,11 @@ class Limits:
         start = f"{self.names[field.file]}, column {shown(field.title)} has more than {most:,}"
         numeric = all(number(word) is not None for word in sorted(words)[1:50])
         if most == MOST_CLASSES:
-            remedy = "For numbers, use evalcli regress." if numeric else "Is it an id, or free text?"
+            remedy = (
+                "For numbers, use evalcli regress." if numeric else "Is it an id, or free text?"
+            )
             return InputError(f"{start} classes, which is the limit. {remedy}")
-        remedy = f"Ask for bins with --by {field.name}:10." if numeric else "Slice by a coarser one."
+        remedy = (
+            f"Ask for bins with --by {field.name}:10." if numeric else "Slice by a coarser one."
+        )
         return InputError(f"{start} values, which is the limit for slices. {remedy}")

@@ -62,7 +62,9 @@ def _tasks(jobs: Sequence[Job]) -> list[list[Job]]:
 
 def _size(piece):  # TEMP
     if hasattr(piece, "groups"):
-        return 8 * len(piece.names) * sum(piece.metadata.row_group(g).num_rows for g in piece.groups)
+        return (
+            8 * len(piece.names) * sum(piece.metadata.row_group(g).num_rows for g in piece.groups)
+        )
     b = piece.block
     return len(b.data) if hasattr(b, "data") else b.stop - b.start
 

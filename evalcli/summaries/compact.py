@@ -14,7 +14,8 @@ def scramble(values: Array) -> Array:
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
         mixed ^= mixed >> np.uint64(shift)
         mixed *= np.uint64(factor)
-    return mixed ^ (mixed >> np.uint64(31))
+    mixed ^= mixed >> np.uint64(31)
+    return mixed
 
 
 def fingerprints(sets: LabelSets) -> Array:
@@ -43,7 +44,7 @@ def row_keys(rows: Rows, weights: bool = False) -> Array:
 
 def bits(values: Array) -> Array:
     """The numbers' bit patterns, with one zero."""
-    return np.add(values, 0.0, dtype=float).view(np.uint64)  # type: ignore[no-any-return]
+    return np.add(values, 0.0, dtype=float).view(np.uint64)
 
 
 def distinct(keys: Sequence[Array]) -> tuple[Array, Array]:
@@ -60,13 +61,27 @@ def compact(rows: Rows) -> Rows:
     models = tuple(type(model)(pred=model.pred) for model in rows.models)
     bare = Rows(rows.truth, models, by=rows.by, group=rows.group, slice=rows.slice)
     columns = [rows.truth, *(model.pred for model in models), *rows.by, rows.group, rows.slice]
-    example, inverse = distinct([_codes(column) for column in columns if column is not None])
+    keys = [_codes(column) for column in columns if column is not None]
+    is_unloaded = rows.count is None and rows.mass is None
+    if is_unloaded and len(keys) <= 4 and all(key.dtype == bool for key in keys):
+        example, count = _counted(keys)
+        return replace(take(bare, example), count=count)
+    example, inverse = distinct(keys)
     return replace(
         take(bare, example),
         count=np.bincount(inverse, rows.count).astype(float),
         mass=None if rows.mass is None else np.bincount(inverse, rows.mass),
         square=None if rows.square is None else np.bincount(inverse, rows.square),
     )
+
+
+def _counted(flags: Sequence[Array]) -> tuple[Array, Array]:
+    """A row of each combination, and its count. A few masks cost a tenth of a bincount."""
+    masks = [~flags[0], flags[0]]
+    for flag in flags[1:]:
+        masks = [split for mask in masks for split in (mask > flag, mask & flag)]
+    counts = np.array([np.count_nonzero(mask) for mask in masks], float)
+    return np.array([mask.argmax() for mask in masks])[counts > 0], counts[counts > 0]
 
 
 def _codes(column: Array | LabelSets) -> Array:

@@ -75,7 +75,7 @@ class Outcomes:
 def _memberships(labels: Array | LabelSets, classes: int) -> Array:
     """row × classes + label, ascending."""
     if isinstance(labels, LabelSets):
-        return labels.rows * classes + labels.labels
+        return labels.rows * classes + labels.labels  # type: ignore[no-any-return]
     if labels.dtype == bool:
         return np.flatnonzero(labels)
     return np.arange(len(labels)) * classes + labels
@@ -87,9 +87,13 @@ def outcomes(view: View, model: int, classes: int) -> Outcomes:
 
 
 def count_outcomes(view: View, model: int, classes: int) -> Array:
-    """Shape (layers, 4, slices, classes), with the true negatives still to fill in."""
-    found = outcomes(view, model, classes)
-    layers = view.tally(found.label * 4 + found.cell, classes * 4, found.row)
+    """Shape (layers, 4, slices, classes). For several, true negatives are still to fill in."""
+    truth = view.rows.truth
+    if isinstance(truth, np.ndarray) and truth.dtype == bool:
+        layers = view.tally(2 * truth + view.rows.models[model].pred, 4)
+    else:
+        found = outcomes(view, model, classes)
+        layers = view.tally(found.label * 4 + found.cell, classes * 4, found.row)
     return np.moveaxis(layers.reshape(-1, view.slices, classes, 4), -1, 1)
 
 

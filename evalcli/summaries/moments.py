@@ -5,15 +5,19 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from evalcli.execution.parts import Parts
 from evalcli.summaries.compact import distinct
 from evalcli.summaries.once import once
-from evalcli.summaries.rows import Array, LabelSets, Rows
+from evalcli.summaries.rows import Array, LabelSets, Rows, take
 
 T = TypeVar("T")
 
 # Sums come in three layers: of weights, of squared weights, and of rows. Without weights the
 # three are equal and one layer is kept, so index them through `layer`.
 MASS, SQUARE, COUNT = 0, 1, 2
+
+DOT_RUN = 2**13
+CHUNK_ROWS = 2**16
 
 
 def layer(layers: Array, which: int) -> Array:
@@ -27,8 +31,13 @@ def effective_rows(layers: Array) -> Array:
 
 
 def dot(a: Array, b: Array) -> float:
-    # Not BLAS, whose result depends on how many threads it has.
-    return float(np.einsum("i,i", a, b))
+    """In runs too short for BLAS to use threads, whose number would change the rounding."""
+    whole = len(a) - len(a) % DOT_RUN
+    rest = float(np.dot(a[whole:], b[whole:])) if whole < len(a) else 0.0
+    if not whole:
+        return rest
+    runs = np.vecdot(a[:whole].reshape(-1, DOT_RUN), b[:whole].reshape(-1, DOT_RUN))
+    return sum(runs.tolist(), rest)
 
 
 def add_up(results: Iterable[list[Array]]) -> list[Array]:
@@ -61,17 +70,18 @@ class View:
         return per_slice[0] if self.slice is None else per_slice.take(self.slice)
 
     def full(self, values: Any) -> Array:
-        return values if np.ndim(values) else np.full(len(self.rows), values)  # type: ignore[no-any-return]
+        return values if np.ndim(values) else np.full(len(self.rows), values)
 
     def total(self, values: Any, factor: Array | None = None) -> Array:
         """The sum of values × factor in each slice."""
-        values = self.full(values)
+        if not np.ndim(values):
+            return values * self.count(factor)  # type: ignore[no-any-return]
         if self.slice is not None:
             terms = values if factor is None else values * factor
             return np.bincount(self.slice, terms, self.slices)
-        if factor is not None:
-            return np.array([dot(values, factor)])
-        return np.array([np.count_nonzero(values) if values.dtype == bool else values.sum()], float)
+        if factor is None and values.dtype == bool:
+            return np.array([np.count_nonzero(values)], float)
+        return np.array([values.sum() if factor is None else dot(values, factor)], float)
 
     def count(self, load: Array | None) -> Array:
         """The sum of a load in each slice, where None is one for each row."""
@@ -100,7 +110,7 @@ class View:
         """From (slices, classes): each label's value in its row's slice."""
         if self.slice is None:
             return per_class[0].take(label)  # type: ignore[no-any-return]
-        return per_class[self.slice if row is None else self.slice[row], label]  # type: ignore[no-any-return]
+        return per_class[self.slice if row is None else self.slice[row], label]
 
     def of_truth(self, per_class: Array) -> Array:
         """From (slices, classes): each row's sum over the classes that it belongs to."""
@@ -124,3 +134,17 @@ class View:
         """The weighted sum of the values in each group."""
         values = self.full(values)
         return np.bincount(self.units[1], values if self.mass is None else values * self.mass)
+
+
+def summed(work: Callable[[View], list[Array]], slices: int, rows: Rows) -> list[Array]:
+    """A piece's sums, in chunks whose per-row terms stay in the processor's caches."""
+    size = CHUNK_ROWS * -(-slices // 256)  # each chunk also costs a sum for every slice
+    if rows.group is not None or len(rows) <= size:
+        return work(View(rows, slices))
+    chunks = (take(rows, slice(start, start + size)) for start in range(0, len(rows), size))
+    return add_up(work(View(chunk, slices)) for chunk in chunks)
+
+
+def lengths(parts: Parts[Rows], slices: int) -> Array:
+    """How many items the parts hold for each slice, whatever they stand for."""
+    return np.asarray(sum(parts.gather(lambda rows: View(rows, slices).count(None))))

@@ -16,7 +16,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from evalcli.execution.parts import Parts
-from evalcli.summaries.moments import View
+from evalcli.summaries.moments import View, add_up, lengths
 from evalcli.summaries.rows import Array, LabelSets, Rows
 from evalcli.summaries.tally import Tally
 
@@ -58,12 +58,10 @@ class Ranking:
         self.layout = layout = _lay_out(parts, model, classes, slices)
         self.sides = parts.map(partial(_sides, layout))
         self.case = np.repeat(np.arange(classes * slices), np.diff(layout.first))
-        weights, lengths = 0, 0
-        for piece_weights, piece_lengths in self.sides.gather(_measure):
-            weights, lengths = weights + piece_weights, lengths + piece_lengths
-        self.weights: Array = np.asarray(weights)  # (layers, 2, ranges)
+        weights, sizes = add_up(self.sides.gather(_measure))
+        self.weights = weights  # (layers, 2, ranges)
         self.totals = self.by_case(self.weights)
-        self.blocks = _blocks(np.asarray(lengths), len(parts))
+        self.blocks = _blocks(sizes, len(parts))
 
     def by_case(self, per_range: Array) -> Array:
         return np.add.reduceat(per_range, self.layout.first[:-1], axis=-1)
@@ -99,12 +97,7 @@ def _columns(rows: Rows, model: int) -> Array:
 
 
 def _lay_out(parts: Parts[Rows], model: int, classes: int, slices: int) -> _Layout:
-    def count(rows: Rows) -> Array:
-        return (
-            np.array([len(rows)]) if rows.slice is None else np.bincount(rows.slice, None, slices)
-        )
-
-    sizes = np.asarray(sum(parts.gather(count)))
+    sizes = lengths(parts, slices)
     per_range = min(max(RANGE_ROWS, int(sizes.sum()) // 256), 8 * RANGE_ROWS)
     cuts: dict[int, Array] = {0: np.empty(0)} if classes * slices == 1 else {}
     lumpy = False
@@ -116,7 +109,7 @@ def _lay_out(parts: Parts[Rows], model: int, classes: int, slices: int) -> _Layo
             return scores, np.zeros(scores.shape[1]) if rows.slice is None else rows.slice[::stride]
 
         scores, owner = (np.hstack(found) for found in zip(*parts.gather(sample), strict=True))
-        for index in large:
+        for index in large.tolist():
             for label, column in enumerate(np.sort(scores[:, owner == index])):
                 marks = column[SAMPLES_PER_RANGE::SAMPLES_PER_RANGE]
                 repeated = marks[1:] == marks[:-1]
@@ -157,12 +150,13 @@ def _sides(layout: _Layout, rows: Rows) -> tuple[_Side, _Side]:
         scores, member = scores.take(order, axis=1), member.take(order, axis=1)
         loads = None if loads is None else loads.take(order, axis=1)
 
-    def side(chosen: Array, lengths: Array) -> _Side:
+    def side(chosen: Array, sizes: Array) -> _Side:
         at = np.flatnonzero(chosen)
-        tally = Tally(
-            scores.take(at), None if loads is None else loads.take(at % len(rows), axis=1)
+        own = (
+            None if loads is None else loads.take(at % len(rows) if len(scores) > 1 else at, axis=1)
         )
-        return _sorted_side(layout, tally, np.cumulative_sum(lengths, include_initial=True))
+        tally = Tally(scores.take(at, mode="clip"), own)
+        return _sorted_side(layout, tally, np.cumulative_sum(sizes, include_initial=True))
 
     return side(~member, np.tile(sizes, layout.classes) - positives), side(member, positives)
 
@@ -181,9 +175,9 @@ def _sorted_side(layout: _Layout, tally: Tally, starts: Array) -> _Side:
     return _Side(tally, bounds)
 
 
-def _measure(sides: tuple[_Side, _Side]) -> tuple[Array, Array]:
+def _measure(sides: tuple[_Side, _Side]) -> list[Array]:
     weights = np.stack([side.tally.between(side.bounds) for side in sides], axis=1)
-    return weights, np.diff(sides[0].bounds + sides[1].bounds)
+    return [weights, np.diff(sides[0].bounds + sides[1].bounds)]
 
 
 def _at_or_above(thresholds: Array, ranges: Array, ordered: bool, sides: Sequence[_Side]) -> Array:
@@ -195,10 +189,10 @@ def _at_or_above(thresholds: Array, ranges: Array, ordered: bool, sides: Sequenc
     return np.stack(found, axis=1)
 
 
-def _blocks(lengths: Array, pieces: int) -> list[int]:
+def _blocks(sizes: Array, pieces: int) -> list[int]:
     """Bounds that bundle the ranges into tasks of about a piece's size."""
-    ends = np.cumsum(lengths) * pieces // max(lengths.sum(), 1)
-    return [0, *(np.flatnonzero(np.diff(ends)) + 1).tolist(), len(lengths)]
+    ends = np.cumsum(sizes) * pieces // max(sizes.sum(), 1)
+    return [0, *(np.flatnonzero(np.diff(ends)) + 1).tolist(), len(sizes)]
 
 
 _Share = tuple[int, list[tuple[Tally, list[int]]]]  # the first range, then each side's scores
@@ -216,26 +210,22 @@ def _visit_block(
     visit: Callable[[Range], T], cases: Array, above: Array, totals: Array, shares: list[_Share]
 ) -> list[T]:
     first = shares[0][0]
-    sides = (_ranges([share[side] for _, share in shares]) for side in (0, 1))
+    negatives, positives = (_ranges([share[side] for _, share in shares]) for side in (0, 1))
     return [
-        visit(Range(at, int(cases[at]), *tallies, above[..., at], totals[..., cases[at]]))
-        for at, tallies in enumerate(zip(*sides, strict=True), first)
+        visit(Range(at, int(cases[at]), negative, positive, above[..., at], totals[..., cases[at]]))
+        for at, (negative, positive) in enumerate(zip(negatives, positives, strict=True), first)
     ]
 
 
 def _ranges(shares: list[tuple[Tally, list[int]]]) -> Iterator[Tally]:
     """One side of each range in a block, gathered from every piece and sorted."""
-    joined = Tally.join([tally for tally, _ in shares])
-    if len(shares[0][1]) == 2:
-        joined.sort()
-        yield joined
-        return
-    sizes = np.diff([bounds for _, bounds in shares])  # (pieces, ranges)
-    starts = (np.cumsum(sizes) - sizes.ravel()).reshape(sizes.shape).T.ravel()
-    lengths = sizes.T.ravel()
-    shift = np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
-    regrouped = joined.take(shift + np.arange(len(shift)))
-    for start, stop in pairwise([0, *np.cumsum(sizes.sum(axis=0)).tolist()]):
-        tally = regrouped.cut(start, stop)
+    if any(tally.loads is not None for tally, _ in shares):
+        shares = [(Tally(tally.scores, tally.layers), bounds) for tally, bounds in shares]
+    for at in range(len(shares[0][1]) - 1):
+        spans = [(t, slice(b[at] - b[0], b[at + 1] - b[0])) for t, b in shares]
+        scores, loads = np.concatenate([t.scores[span] for t, span in spans]), None
+        if shares[0][0].loads is not None:
+            loads = np.concatenate([t.layers[:, span] for t, span in spans], axis=1)
+        tally = Tally(scores, loads)
         tally.sort()
         yield tally

@@ -80,14 +80,14 @@ class Rows:
 
 def take(held: T, index: Any) -> T:
     """Some of the rows, by indices, a mask or a slice."""
+    if held is None:
+        return held
     if isinstance(held, Rows | Prediction):
-        taken = {f.name: take(getattr(held, f.name), index) for f in fields(held)}
-        return replace(held, **taken)  # type: ignore[return-value]
+        taken = {name: take(item, index) for name, item in vars(held).items()}
+        return type(held)(**taken)
     if isinstance(held, tuple):
         return tuple(take(item, index) for item in held)  # type: ignore[return-value]
-    if isinstance(held, LabelSets):
-        return held[index]  # type: ignore[return-value]
-    return held[..., index] if isinstance(held, np.ndarray) else held  # type: ignore[return-value]
+    return held[index] if isinstance(held, LabelSets) else held[..., index]  # type: ignore
 
 
 def concatenate(pieces: Sequence[T]) -> T:

@@ -13,7 +13,7 @@ import numpy as np
 
 from evalcli.execution.parts import Parts
 from evalcli.summaries.moments import View
-from evalcli.summaries.rows import Array, Rows
+from evalcli.summaries.rows import Array, Rows, take
 
 SAMPLE = 2**16  # values to bring back for choosing a bracket
 ENOUGH = 2**19  # a bracket that holds no more than this is brought back whole
@@ -47,16 +47,16 @@ def quantiles(
         found = list(parts.gather(partial(_look, of, low.copy(), high.copy(), stride)))
         weights, inside = (np.sum([piece[k] for piece in found], axis=0) for k in (0, 1))
         values, mass, owner = (np.concatenate([piece[k] for piece in found]) for k in (2, 3, 4))
-        order = np.argsort(owner.astype(np.uint16), kind="stable")
+        order = np.argsort(owner, kind="stable")
         spans = list(pairwise(np.searchsorted(owner[order], np.arange(slices + 1))))
         unsettled = []
         for index in waiting:
             own = order[slice(*spans[index])]
-            own = own[values[own].argsort()]
+            inner, masses = _ascending(values[own], mass[own])
             under, on_low, within, on_high, _ = weights[:, index]
             total = weights[:, index].sum()
-            line = np.concatenate([[-np.inf, low[index]], values[own], [high[index], np.inf]])
-            scaled = mass[own] * (within / mass[own].sum() if stride[index] > 1 and len(own) else 1)
+            line = np.concatenate([[-np.inf, low[index]], inner, [high[index], np.inf]])
+            scaled = masses * (within / masses.sum() if stride[index] > 1 and len(own) else 1)
             ends = np.cumsum(np.concatenate([[under, on_low], scaled, [on_high]]))
             slack = 1e-13 * total
             goals = np.clip(levels[index] * total, 2 * slack, total - 2 * slack)
@@ -79,23 +79,35 @@ def quantiles(
     return answer
 
 
+def _ascending(values: Array, mass: Array) -> tuple[Array, Array]:
+    if (mass == mass[:1]).all():
+        return np.sort(values), mass
+    order = values.argsort()
+    return values[order], mass[order]
+
+
 def _look(
     of: Callable[[View], Array], low: Array, high: Array, stride: Array, rows: Rows
 ) -> _Found:
+    if (skip := int(stride.min())) > 1 and (np.isneginf(low) & np.isposinf(high)).all():
+        # With no bracket yet there is nothing to weigh exactly, so a sample of the rows will do.
+        found = _look(of, low, high, stride // skip, take(rows, slice(0, None, skip)))
+        return found._replace(weights=found.weights * skip, inside=found.inside * skip)
     view = View(rows, len(low))
-    values, bottom, top = view.full(of(view)), view.per_row(low), view.per_row(high)
-    past_bottom, before_top = values > bottom, values < top
-    under, over = values < bottom, values > top
+    values = view.full(of(view))
+    under, over = values < view.per_row(low), values > view.per_row(high)
+    at = np.flatnonzero(under == over)
+    near = View(take(Rows(values, (), mass=view.mass, slice=view.slice), at), len(low))
+    values = near.rows.truth
+    past_bottom, before_top = values > near.per_row(low), values < near.per_row(high)
     within = past_bottom & before_top
-    zones = (under, ~(under | past_bottom), within, past_bottom & ~(before_top | over), over)
-    weights = np.array([view.total(zone, view.mass) for zone in zones])
-    if view.slice is None:
-        at = np.flatnonzero(within)[:: stride[0]]
-        owner = np.zeros(len(at), np.intp)
-    else:
-        at = np.flatnonzero(within)
-        at = at[np.arange(len(at)) % stride[view.slice[at]] == 0]
-        owner = view.slice[at]
-    mass = np.ones(len(at)) if view.mass is None else view.mass[at]
-    inside = weights[2] if view.mass is None else view.total(within)
-    return _Found(weights, inside, values[at], mass, owner)
+    zones = (near.total(zone, near.mass) for zone in (~past_bottom, within, past_bottom > within))
+    weights = np.array([view.total(under, view.mass), *zones, view.total(over, view.mass)])
+    at = np.flatnonzero(within)
+    if near.slice is None:
+        at = at[:: stride[0]]
+    elif stride.max() > 1:
+        at = at[np.arange(len(at)) % stride[near.slice[at]] == 0]
+    owner = np.zeros(len(at), np.uint16) if near.slice is None else near.slice[at].astype(np.uint16)
+    mass = np.ones(len(at)) if near.mass is None else near.mass[at]
+    return _Found(weights, near.total(within), values[at], mass, owner)

@@ -82,7 +82,9 @@ def points(part: Range) -> tuple[Array, Array]:
     split = len(negative.scores)
     loads = np.zeros((len(part.totals), 2, split + len(positive.scores)))
     loads[:, 0, :split], loads[:, 1, split:] = negative.layers, positive.layers
-    both = Tally(np.concatenate([negative.scores, positive.scores]), np.vstack(loads))
+    both = Tally(
+        np.concatenate([negative.scores, positive.scores]), loads.reshape(2 * len(loads), -1)
+    )
     scores, merged = both.take(both.scores.argsort(kind="stable")).merged()
     assert merged is not None
     return scores, merged.reshape(len(loads), 2, len(scores))

@@ -20,13 +20,6 @@ class Tally(NamedTuple):
             return Tally(scores, None)
         return Tally(scores, np.array([np.ones(len(scores)) if x is None else x for x in loads]))
 
-    @staticmethod
-    def join(tallies: Sequence[Tally]) -> Tally:
-        scores = np.concatenate([tally.scores for tally in tallies])
-        if all(tally.loads is None for tally in tallies):
-            return Tally(scores, None)
-        return Tally(scores, np.concatenate([tally.layers for tally in tallies], axis=1))
-
     @property
     def layers(self) -> Array:
         return np.ones((1, len(self.scores))) if self.loads is None else self.loads
@@ -44,7 +37,7 @@ class Tally(NamedTuple):
         if self.loads is None:
             self.scores.sort()
         else:
-            self.scores[:], self.loads[:] = self.take(self.scores.argsort())  # type: ignore[assignment]
+            self.scores[:], self.loads[:] = self.take(self.scores.argsort())
 
     def changes(self) -> Array:
         """Where a score differs from the one before it."""

@@ -48,7 +48,9 @@ def _slices(sample: Sample) -> list[Rows]:
 
     def collect() -> list[Rows]:
         rows = concatenate(list(sample.data.parts.gather(sample.decide)))
-        rows = take(rows, row_keys(rows, weights=True).argsort())
+        # Rivals and weights only break ties, so that they leave the model's resamples alone.
+        own, all_of_it = row_keys(Rows(rows.truth, rows.models[:1])), row_keys(rows, weights=True)
+        rows = take(rows, (own ^ (all_of_it >> np.uint64(44))).argsort())
         if rows.slice is None:
             return [rows]
         ends = np.cumsum(np.bincount(rows.slice, None, sample.slices))
@@ -126,7 +128,7 @@ def _fit(sample: Sample, metric: OfArrays, player: Player) -> Fit:
     def replicates() -> Array:
         count = max(REPLICATES // max(sample.slices // 10, 1), FEWEST_REPLICATES)
         found = np.full((sample.slices, count), np.nan)
-        for index in np.flatnonzero(np.isfinite(value)):
+        for index in np.flatnonzero(np.isfinite(value)).tolist():
             arrays = _arrays(sample, metric, player, index, slices[index])
             draws, scale = _resamples(slices[index], count)
             found[index] = [(tried(arrays, at) - value[index]) * scale for at in draws]

@@ -27,10 +27,11 @@ Terms = Callable[..., tuple[Any, ...]]
 
 
 def fit(sample: Sample, requests: Sequence[tuple[OfCounts, Player]]) -> list[Fit]:
-    return [
-        (_one_class if (sample.classes == 1 and not m.average) or m.label else _pooled)(sample, m, p)
-        for m, p in requests
-    ]
+    def fitted(metric: OfCounts, player: Player) -> Fit:
+        is_of_one = metric.label is not None or (sample.classes == 1 and not metric.average)
+        return (_one_class if is_of_one else _pooled)(sample, metric, player)
+
+    return [fitted(*request) for request in requests]
 
 
 def _table(sample: Sample, player: Player) -> Array:

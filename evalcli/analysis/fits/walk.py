@@ -93,7 +93,9 @@ def walk(
         )
         positions = Positions(ranking.layout.model, ranking.layout.classes, np.hstack(kept), starts)
     curves = {
-        climb: _curve(ranking, sums[i], delong, positions and [v.tables[i] for v in visits])
+        climb: _curve(
+            ranking, sums[i], delong, [v.tables[i] for v in visits] if positions else None
+        )
         for i, (climb, delong) in enumerate(climbs.items())
     }
     tops = {
