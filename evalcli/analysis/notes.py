@@ -23,14 +23,15 @@ def notes_on(
 ) -> Iterator[str]:
     names = {metric.name for metric in metrics}
     least, most = sample.data.models[0].score_range or (0.5, 0.5)
-    if "log_loss" in names and (sample.logits or least < EPSILON or most > 1 - EPSILON):
-        if rows := _count(sample, _clipped, on_rows=True):
-            yield f"log_loss is clipped on {rows}: the truth was given a probability of about 0."
+    may_clip = sample.logits or least < EPSILON or most > 1 - EPSILON
+    if "log_loss" in names and may_clip and (rows := _count(sample, _clipped, on_rows=True)):
+        yield f"log_loss is clipped on {rows}, whose truth got a probability of about 0."
     if classes:
         yield from _undefined_classes(sample, names, classes)
-    if any(name.endswith("_samples") for name in names):
-        if rows := _count(sample, _empty, on_rows=False):
-            yield f"With no true or no predicted label, {rows} count as 0 in the _samples averages."
+    by_row = [metric.name for metric in metrics if metric.name.endswith("_samples")]
+    if by_row and (rows := _count(sample, _empty, on_rows=False)):
+        empty = f"{rows} with no true or no predicted label"
+        yield f"{', '.join(by_row)} {'take' if by_row[1:] else 'takes'} undefined as 0 on {empty}."
     if sample.grouped and sample.groups[0] < FEW_GROUPS:
         yield f"With only {sample.data.groups} groups, the intervals are rough."
 
@@ -50,7 +51,7 @@ def _undefined_classes(
     for metric, why in (("precision", "Never predicted"), ("recall", "Not in the truth")):
         labels = [label for label in lacking(metric) if label not in unseen]
         if labels and f"{metric}_macro" in names:
-            yield f"{why}, so {metric} counts as 0 in the averages: {listing(labels, 5)}."
+            yield f"{why}, so {metric} counts as 0 in the averages: {listing(labels, 3)}."
     if labels := lacking("roc_auc"):
         yield f"Left out of the ROC AUC averages, having no rows or all: {listing(labels, 5)}."
 
@@ -66,8 +67,8 @@ def _matching(which: Callable[[Any], Array], read: Reader, view: View) -> list[A
 
 
 def _clipped(answers: Answers) -> Array:
-    return np.atleast_2d(answers.chance < EPSILON).any(axis=0)  # type: ignore[no-any-return]
+    return np.asarray(np.atleast_2d(answers.chance < EPSILON).any(axis=0))
 
 
 def _empty(answers: Answers) -> Array:
-    return (answers.counts.positives == 0) | (answers.counts.flagged == 0)  # type: ignore[no-any-return]
+    return np.asarray((answers.counts.positives == 0) | (answers.counts.flagged == 0))

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 
 from evalcli.render.blocks import Cell, Column, Tone
 from evalcli.render.numbers import Scale
-from evalcli.report import Estimate, Report, Verdict
+from evalcli.report import Estimate, Gate, Report, Slice, Verdict
 
 _VERDICT_TONES: Mapping[Verdict | None, Tone] = {"better": "good", "worse": "bad"}
 # For tables with room for only a few metrics.
@@ -28,6 +28,8 @@ def cross_validated(report: Report) -> Mapping[str, Estimate]:
 def shown_metrics(report: Report, everything: bool) -> list[str]:
     """The headline metrics, and any that a rule names."""
     named = _named_in_rules(report)
+    if "log_loss" not in report.metrics:  # a top-class confidence is judged by ece alone
+        named.add("ece")
     return [
         name
         for name in report.metrics
@@ -40,6 +42,15 @@ def most_telling(report: Report, names: Iterable[str]) -> list[str]:
     named = _named_in_rules(report)
     rank = {name: place for place, name in enumerate(_TELLING)}
     return sorted(names, key=lambda name: (name not in named, rank.get(name, len(rank))))
+
+
+def slice_name(part: Slice) -> str:
+    return " & ".join(f"{column}={value or '(empty)'}" for column, value in part.by.items())
+
+
+def gate_name(gate: Gate) -> str:
+    """The same rule may be set for the whole file and for each slice."""
+    return gate.rule if gate.failed_slices is None else f"{gate.rule} on each slice"
 
 
 def interval_column(report: Report, spare: bool = False) -> Column:
