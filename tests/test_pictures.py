@@ -12,9 +12,10 @@ from sklearn import metrics as oracle
 import evalcli
 from evalcli.render import pictures
 from evalcli.render.pictures.catalogue import charts_of
-from evalcli.render.pictures.model import Axis, distinct, shortened
+from evalcli.render.pictures.model import Axis
 from evalcli.render.pictures.slider import slider_of
 from evalcli.render.pictures.terminal import draw
+from evalcli.render.text import distinct, shortened
 
 HOSTILE = ["</script><b>", "a'b\"c\\", "{{ x }}.y[0]", "\x1b[31mred", "__proto__", "猫" * 60]
 ESCAPES = re.compile(r"\x1b\[\d+m")
@@ -176,9 +177,18 @@ def test_every_report_makes_a_well_formed_figure(any_report):
 def test_the_command_writes_all_three_files(run, sample_data, tmp_path):
     starts = {"r.html": b"<!doctype html>", "r.svg": b"<svg", "r.png": b"\x89PNG"}
     outputs = [word for name in starts for word in ("-o", tmp_path / name)]
-    assert run("classify", sample_data / "multilabel.csv", *outputs).status == 0
+    assert (
+        run("classify", sample_data / "multilabel.csv", "--truth", "true_*", *outputs).status == 0
+    )
     for name, start in starts.items():
         assert (tmp_path / name).read_bytes().startswith(start)
+
+
+@pytest.mark.usefixtures("extra")
+def test_all_reaches_the_page(run, sample_data, tmp_path):
+    page = tmp_path / "r.html"
+    run("regress", sample_data / "diabetes.csv", "--by", "age", "--all", "-o", page)
+    assert "--all shows the rest" not in page.read_text("utf-8")
 
 
 @pytest.mark.usefixtures("extra")

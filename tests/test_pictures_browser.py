@@ -95,6 +95,8 @@ def test_a_dark_phone_gets_light_ink_and_no_sideways_scrolling(opened, sample_da
     phone = {"viewport": {"width": 360, "height": 700}, "color_scheme": "dark"}
     page = opened("classify", sample_data / "digits.csv", **phone)
     assert page.evaluate("document.documentElement.scrollWidth") == 360
+    verdict = page.locator('[data-key="metrics"] td.good').first.bounding_box()
+    assert verdict["x"] + verdict["width"] <= 360
     ink = page.eval_on_selector("svg .role-title-text text", "text => getComputedStyle(text).fill")
     assert ink == page.eval_on_selector("h1", "h1 => getComputedStyle(h1).color")
     assert ink == "rgb(230, 233, 237)"

@@ -20,7 +20,7 @@ from evalcli.render.junit import to_junit
 from evalcli.render.layout import layout, page_layout
 from evalcli.render.markdown import to_markdown
 from evalcli.render.notebook import to_html
-from evalcli.render.numbers import Scale, count, exact, number
+from evalcli.render.numbers import Scale, brief, count, exact, number, tick
 from evalcli.render.terminal import sections_text, to_text
 from evalcli.render.text import visible
 from evalcli.render.tidy import csv_pieces
@@ -213,28 +213,68 @@ def test_no_line_is_wider_than_the_terminal(width, stem, everything):
         assert max(map(cell_len, to_text(report, width, everything).splitlines())) <= width
 
 
-def test_wrapping_and_splitting_lose_nothing():
-    assert to_text(multiclass([f"c{i}" for i in range(12)]), 50).count("12,346") == 12
-    labels = ["猫" * 70, "犬" * 70, "鳥" * 70]
-    matrix = [section for section in layout(multiclass(labels)) if section.key == "confusion"]
+def test_all_wraps_and_splits_but_loses_nothing():
+    assert to_text(multiclass([f"c{i}" for i in range(12)]), 50, True).count("12,346") == 12
+    sections = layout(multiclass(["猫" * 70, "犬" * 70, "鳥" * 70]), everything=True)
+    matrix = [section for section in sections if section.key == "confusion"]
     assert sections_text(matrix, 80).count("犬") == 70
+
+
+def test_twelve_classes_keep_one_matrix_and_own_up_to_rounding():
+    report = multiclass([f"c{i}" for i in range(12)])
+    text = to_text(replace(report, confusion=(np.eye(12) * 1e6 + 12_345).tolist()))
+    assert text.count("Predicted\n") == 1
+    assert "Counts are rounded" in text
+
+
+def test_long_labels_keep_to_a_line_and_stay_distinct():
+    report = multiclass([f"{'x' * 60}{i}{'y' * 60}" for i in range(3)])
+    for encoding in ("utf-8", "ascii"):
+        classes = [section for section in layout(report) if section.key == "classes"]
+        _title, _head, *rows = sections_text(classes, 80, encoding=encoding).splitlines()
+        assert len({row.split()[0] for row in rows}) == len(rows) == 3
+
+
+def test_class_metrics_sit_beside_the_matrix_where_there_is_room():
+    report = multiclass(["cat", "dog"])
+    assert re.search(r"^dog +1 +12,346 +│ +10 +0\.500$", to_text(report), re.MULTILINE)
+    assert "Each class" not in to_text(report)
+    assert "Each class" in to_text(report, 30)
+
+
+def test_a_note_on_hidden_metrics_waits_for_all():
+    report = binary(notes=["kappa is odd.", "kappa, f1 are even."])
+    assert "is odd" not in to_text(report)
+    assert "are even" in to_text(report)
+    assert "is odd" in to_text(report, everything=True)
+
+
+def test_a_dummy_is_rounded_like_the_model():
+    versus = {"baseline": {"f1": Comparison(3e-18, "uniform", verdict="better")}}
+    assert re.search(r"0\.952 +0\.000 +uniform", to_text(binary(versus=versus)))
+
+
+def test_a_rule_on_each_slice_is_told_from_the_same_rule_on_all_rows():
+    report = binary(gates=[Gate("f1>0", True, 1, ""), Gate("f1>0", True, 1, "", [], [])])
+    cases = ElementTree.fromstring(to_junit(report).encode()).iter("testcase")
+    assert [case.get("name") for case in cases] == ["f1>0", "f1>0 on each slice"]
 
 
 def test_many_classes_give_the_worst_and_all_gives_the_rest():
     report = multiclass([f"class{i:03}" for i in range(100)])
-    brief, full = to_text(report), to_text(report, everything=True)
-    assert "10 of 100 classes" in brief
-    assert "Most frequent confusions" in brief
-    assert brief.index("class099") < brief.index("class098")
-    assert "class050" not in brief
+    usual, full = to_text(report), to_text(report, everything=True)
+    assert "6 of 100 classes" in usual
+    assert "Most frequent confusions" in usual
+    assert usual.index("class099") < usual.index("class098")
+    assert "class050" not in usual
     assert "class050" in full
 
 
 def test_all_adds_metrics_dummies_and_reliability():
-    brief, full = to_text(binary()), to_text(binary(), everything=True)
+    usual, full = to_text(binary()), to_text(binary(), everything=True)
     for extra in ("kappa", "uniform", "Reliability"):
         assert extra in full
-        assert extra not in brief
+        assert extra not in usual
 
 
 def test_a_metric_that_a_rule_names_is_shown():
@@ -312,7 +352,18 @@ def test_numbers_suit_their_size(value, text):
 
 def test_a_narrow_interval_gets_the_digits_to_show_it():
     estimate = Estimate(0.97812, 0.97803, 0.97821)
-    assert Scale(estimate).interval(estimate) == "0.97803 to 0.97821"
+    assert Scale(estimate).interval(estimate) == "0.9780 to 0.9782"
+
+
+def test_counts_and_ticks_are_cut_short_with_a_unit():
+    assert [brief(n, 4) for n in (999, 4272, 43_210, 1_250_001)] == ["999", "4272", "43k", "1.3M"]
+    assert [tick(n) for n in (-0.0, 0.25, 5000, -2e5, 1.5e6)] == [
+        "0",
+        "0.25",
+        "5000",
+        "-200k",
+        "1.5M",
+    ]
 
 
 def test_weighted_counts():

@@ -27,6 +27,7 @@ class Column:
     title: str
     kind: Literal["number", "word", "text"] = "number"  # only text may be wrapped
     spare: bool = False  # may be left out where there is no room
+    terse: bool = False  # where there is no room, its text may be shortened and not wrapped
 
     def __post_init__(self) -> None:
         self.title = visible(self.title)

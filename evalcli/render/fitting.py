@@ -1,15 +1,14 @@
 """Making tables and sentences fit a width that is counted in a terminal's cells."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from rich.cells import cell_len, chop_cells
-
 from evalcli.render.blocks import Column
+from evalcli.render.text import as_much_as_fits, cell_len
 
 _GAP = 2
-_ROOMY_TEXT = 24  # a spare column goes before text is wrapped any narrower
+ROOMY_TEXT = 24  # a spare column goes before text is wrapped any narrower
 _NARROWEST_TEXT = 14
 _FACT_END = re.compile(r"(?<= [·|]) ")
 
@@ -40,15 +39,15 @@ def fit(columns: Sequence[Column], natural: Sequence[int], room: int) -> list[Pa
 
     kept = list(range(len(columns)))
     for i in reversed(range(len(columns))):
-        if columns[i].spare and not fits(kept, _ROOMY_TEXT):
+        if columns[i].spare and not fits(kept, ROOMY_TEXT):
             kept.remove(i)
-    for narrowest in (_ROOMY_TEXT, _NARROWEST_TEXT):
+    for narrowest in (ROOMY_TEXT, _NARROWEST_TEXT):
         for gap in (_GAP, 1):
             if fits(kept, narrowest, gap):
                 return [panel(kept, gap)]
     groups = [kept[:2]]
     for i in kept[2:]:
-        if not fits([*groups[-1], i], _ROOMY_TEXT):
+        if not fits([*groups[-1], i], ROOMY_TEXT):
             groups.append(kept[:1])
         groups[-1].append(i)
     return [panel(group) for group in groups]
@@ -64,5 +63,12 @@ def wrap(text: str, width: int) -> list[str]:
             if lines and cell_len(lines[-1]) + 1 + cell_len(word) <= width:
                 lines[-1] += " " + word
             else:
-                lines += chop_cells(word, width)
+                lines += _chopped(word, width)
     return lines
+
+
+def _chopped(word: str, width: int) -> Iterator[str]:
+    while word:
+        piece = as_much_as_fits(word, width) or word[0]
+        yield piece
+        word = word[len(piece) :]

@@ -2,6 +2,7 @@
 
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from evalcli.render.sections.common import gate_name
 from evalcli.render.text import visible
 from evalcli.report import Report
 
@@ -21,7 +22,9 @@ def to_junit(report: Report) -> str:
         value = "undefined" if estimate.value is None else str(estimate.value)
         SubElement(properties, "property", name=visible(name), value=value)
     for gate in gates:
-        case = SubElement(suite, "testcase", classname=source, name=visible(gate.rule), time="0")
+        case = SubElement(
+            suite, "testcase", classname=source, name=visible(gate_name(gate)), time="0"
+        )
         message = visible(gate.message)
         if gate.passed:
             SubElement(case, "system-out").text = message

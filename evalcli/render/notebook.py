@@ -1,5 +1,6 @@
 """The layout as HTML: a fragment for a notebook, and sections for the full page."""
 
+import re
 from html import escape
 
 from evalcli.errors import InputError
@@ -17,6 +18,7 @@ STYLE = """
 .evalcli thead th { border-bottom: 1px solid #8888 }
 .evalcli .number { text-align: right }
 .evalcli .text { white-space: normal; overflow-wrap: anywhere; min-width: 6em }
+.evalcli .long { min-width: 12em }
 .evalcli .strong { font-weight: 600 }
 .evalcli .muted { opacity: .7 }
 .evalcli .good { color: #2a86c8 }
@@ -24,6 +26,8 @@ STYLE = """
 """
 _FILLS = {"good": "0 114 178", "bad": "213 94 0"}
 _DEEPEST_FILL = 0.55
+_LONG_TEXT = 24
+_LONG_NAME = re.compile(r"\w{18,}")
 
 
 def to_html(report: Report) -> str:
@@ -41,7 +45,7 @@ def to_html(report: Report) -> str:
 
 def section_html(section: Section) -> str:
     """One section. STYLE dresses it, inside an element of class `evalcli`."""
-    heading = "" if section.key == "input" else f"<h2>{escape(section.title)}</h2>"
+    heading = "" if section.key in ("input", "notes") else f"<h2>{escape(section.title)}</h2>"
     blocks = "".join(map(block_html, section.blocks))
     return f'<section data-key="{section.key}">{heading}{blocks}</section>\n'
 
@@ -54,12 +58,15 @@ def block_html(block: Block) -> str:
 
 
 def _table(grid: Grid) -> str:
-    head = "".join(f'<th scope="col" class="{c.kind}">{escape(c.title)}</th>' for c in grid.columns)
+    kinds = [column.kind + " spare" * column.spare for column in grid.columns]
+    head = "".join(
+        f'<th scope="col" class="{kind}">{escape(column.title)}</th>'
+        for column, kind in zip(grid.columns, kinds, strict=True)
+    )
     head = f"<tr>{head}</tr>"
     if grid.across:
         span = len(grid.columns) - 1
         head = f'<tr><td></td><th colspan="{span}">{escape(grid.across)}</th></tr>{head}'
-    kinds = [column.kind for column in grid.columns]
     body = "\n".join(f"<tr>{''.join(map(_cell, row, kinds))}</tr>" for row in grid.rows)
     return f"<table><thead>{head}</thead><tbody>{body}</tbody></table>"
 
@@ -68,8 +75,12 @@ def _cell(cell: Cell, kind: str) -> str:
     if cell.shade and cell.tone in _FILLS:
         fill = f"rgb({_FILLS[cell.tone]} / {_DEEPEST_FILL * cell.shade**0.5:.2f})"
         return f'<td class="{kind}" style="background: {fill}">{escape(cell.text)}</td>'
-    classes = f"{kind} {cell.tone}" if cell.tone else kind
-    return f'<td class="{classes}">{escape(cell.text)}</td>'
+    is_long = kind.startswith("text") and len(cell.text) > _LONG_TEXT
+    classes = " ".join(filter(None, [kind, cell.tone, "long" * is_long]))
+    text = escape(cell.text)
+    if _LONG_NAME.fullmatch(text):  # so that it may break on a phone
+        text = text.replace("_", "_<wbr>")
+    return f'<td class="{classes}">{text}</td>'
 
 
 def _can_draw() -> bool:

@@ -6,6 +6,7 @@ from evalcli.report import Estimate
 
 UNDEFINED = "n/a"
 _MOST_DECIMALS = 7
+_UNITS = ((1.0, ""), (1e3, "k"), (1e6, "M"), (1e9, "G"))
 
 
 class Scale:
@@ -14,27 +15,31 @@ class Scale:
     def __init__(self, estimate: Estimate) -> None:
         figures = [abs(x) for x in (estimate.value, estimate.low, estimate.high) if x]
         size = max(filter(isfinite, figures), default=1.0)
-        self.decimals = _decimals(size)
+        self.decimals = 3 if estimate.value == 0 and 1e-3 < size < 1 else _decimals(size)
         if self.decimals is not None and estimate.low is not None and estimate.high is not None:
             width = estimate.high - estimate.low
-            while 0 < width < 2 * 10.0**-self.decimals and self.decimals < _MOST_DECIMALS:
+            while 0 < width < 10.0**-self.decimals and self.decimals < _MOST_DECIMALS:
                 self.decimals += 1
 
     def __call__(self, value: float | None, sign: str = "") -> str:
-        if value is None or not isfinite(value):
-            return UNDEFINED
-        if self.decimals is None or abs(value) >= 1e9:
-            return f"{value:{sign}.3g}"
-        decimals = self.decimals
         # Rounding must not make a flawed result look perfect.
-        while 0.9 < value < 1 - 1e-12 and round(value, decimals) == 1 and decimals >= 3:
-            decimals += 1
-        return f"{value:{sign}z,.{decimals}f}"
+        more = 0
+        if value is not None and self.decimals is not None and self.decimals >= 3:
+            while 0.9 < value < 1 - 1e-12 and round(value, self.decimals + more) == 1:
+                more += 1
+        return self._text(value, sign, more)
 
     def interval(self, estimate: Estimate, sign: str = "") -> str:
         if estimate.low is None or estimate.high is None:
             return ""
-        return f"{self(estimate.low, sign)} to {self(estimate.high, sign)}"
+        return f"{self._text(estimate.low, sign)} to {self._text(estimate.high, sign)}"
+
+    def _text(self, value: float | None, sign: str, more: int = 0) -> str:
+        if value is None or not isfinite(value):
+            return UNDEFINED
+        if self.decimals is None or abs(value) >= 1e9:
+            return f"{value:{sign}.3g}"
+        return f"{value:{sign}z,.{self.decimals + more}f}"
 
 
 def number(value: float | None, sign: str = "") -> str:
@@ -46,6 +51,25 @@ def count(value: float) -> str:
     if value == round(value) and value < 1e15:
         return f"{value:,.0f}"
     return f"{value:,.1f}" if 1 <= value < 1e9 else f"{value:.3g}"
+
+
+def brief(value: float, room: int) -> str:
+    """The count, rounded if that is the only way for it to fit."""
+    texts = [count(value)]
+    for unit, suffix in _UNITS:
+        if value >= unit / 10:
+            texts.append(f"{value / unit:.1f}".removeprefix("0").removesuffix(".0") + suffix)
+        if value >= unit:
+            texts.append(f"{value / unit:.0f}{suffix}")
+    return next((text for text in texts if len(text) <= room), "…")
+
+
+def tick(value: float, digits: int = 6) -> str:
+    """A round number on an axis."""
+    unit, suffix = _UNITS[0]
+    if 1e4 <= abs(value) < 1e12:
+        unit, suffix = _UNITS[floor(log10(abs(value))) // 3]
+    return f"{value / unit:z.{digits}g}{suffix}"
 
 
 def exact(value: float) -> str:

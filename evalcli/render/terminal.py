@@ -1,27 +1,23 @@
-"""The layout as text for a terminal, fitted to its width without cutting anything off.
+"""The layout as text for a terminal, fitted to its width without cutting off a figure.
 
-Rich measures and styles the text. Its own tables take seconds on thousands of rows.
+Rich's tables are not used: they take seconds on thousands of rows, and a while just to load.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache
 from itertools import zip_longest
 from math import ceil, sqrt
 
-from rich.cells import cell_len
-
-from evalcli.render.blocks import Cell, Grid, Section, Tone
-from evalcli.render.fitting import fit, wrap
+from evalcli.render.blocks import Cell, Column, Grid, Section, Tone
+from evalcli.render.fitting import ROOMY_TEXT, Panel, fit, wrap
 from evalcli.render.layout import layout
-from evalcli.render.text import encodable
+from evalcli.render.text import cell_len, distinct, encodable
 from evalcli.report import Report
 
-_STYLES = {"good": "green", "bad": "bold red", "muted": "dim", "strong": "bold"}
-# Both ramps set the ink too, so they read on a light and on a dark terminal.
-_SHADES = {
-    "good": [f"color(16) on color({n})" for n in (195, 153, 117, 75)],
-    "bad": [f"color(16) on color({n})" for n in (230, 223, 216, 209)],
-}
+# ANSI codes. A shade sets the ink too, so that it reads on a light and on a dark terminal.
+_STYLES = {"good": "32", "bad": "1;31", "muted": "2", "strong": "1"}
+_UNDERLINE = "4"
+_BLACK_ON = "38;5;16;48;5;"
+_SHADES = {"good": (195, 153, 117, 75), "bad": (230, 223, 216, 209)}
 _SELF_EXPLAINING = frozenset({"input", "confusion", "metrics", "notes", "conclusion"})
 _WIDEST_PROSE = 100
 
@@ -34,7 +30,7 @@ def sections_text(
     sections: Iterable[Section], width: int, colour: bool = False, encoding: str = "utf-8"
 ) -> str:
     screen = _Screen(width, colour, encoding)
-    return "\n\n".join("\n".join(screen.section(section)) for section in sections)
+    return "\n\n".join("\n".join(screen.section(each)) for each in screen.packed(sections))
 
 
 class _Screen:
@@ -42,6 +38,20 @@ class _Screen:
         self.width = width
         self.colour = colour
         self.encoding = encoding
+
+    def packed(self, sections: Iterable[Section]) -> list[Section]:
+        """The sections, with each class's metrics beside its row of the matrix if they fit."""
+        sections = list(sections)
+        by_key = {section.key: section for section in sections}
+        matrix, classes = by_key.get("confusion"), by_key.get("classes")
+        if matrix and classes and (both := _side_by_side(matrix, classes)):
+            texts = self.texts(both)
+            panel, *more = self.panels(both, texts)
+            if not more and panel.widths[0] >= min(_natural(texts)[0], ROOMY_TEXT):
+                sections.remove(classes)
+                joined = Section(matrix.key, matrix.title, [both, *matrix.blocks[1:]])
+                sections[sections.index(matrix)] = joined
+        return sections
 
     def section(self, section: Section) -> Iterator[str]:
         if section.key not in _SELF_EXPLAINING:
@@ -56,49 +66,73 @@ class _Screen:
         for line in wrap(encodable(text, self.encoding), min(self.width, _WIDEST_PROSE)):
             yield self.styled(line, _STYLES.get(tone or ""))
 
+    def texts(self, grid: Grid) -> list[list[str]]:
+        """By column, the title first."""
+        return [
+            [encodable(text, self.encoding) for text in (column.title, *(c.text for c in cells))]
+            for column, *cells in zip(grid.columns, *grid.rows, strict=True)
+        ]
+
+    def panels(self, grid: Grid, texts: Sequence[Sequence[str]]) -> list[Panel]:
+        return fit(grid.columns, _natural(texts), self.width)
+
     def grid(self, grid: Grid) -> Iterator[str]:
-        titles = [Cell(column.title) for column in grid.columns]
-        rows = [titles, *grid.rows] if any(title.text for title in titles) else grid.rows
-        texts = [[encodable(cell.text, self.encoding) for cell in row] for row in rows]
-        natural = [max(map(cell_len, column)) for column in zip(*texts, strict=True)]
-        for number, panel in enumerate(fit(grid.columns, natural, self.width)):
+        texts = self.texts(grid)
+        has_titles = any(column.title for column in grid.columns)
+        for number, panel in enumerate(self.panels(grid, texts)):
             if number:
                 yield ""
             if grid.across:
-                yield " " * (panel.widths[0] + panel.gap) + grid.across
+                indent = min(panel.widths[0] + panel.gap, self.width - len(grid.across))
+                yield " " * indent + grid.across
             to_right = [grid.columns[i].kind == "number" for i in panel.columns]
-            for row, row_texts in zip(rows, texts, strict=True):
-                pieces = [wrap(row_texts[i], w) for i, w in zip(*panel[:2], strict=True)]
-                styles = ["underline" if row is titles else _style(row[i]) for i in panel.columns]
-                for line in zip_longest(*pieces, fillvalue=""):
-                    cells = map(self.cell, line, panel.widths, to_right, styles)
-                    yield (" " * panel.gap).join(cells).rstrip()
+            columns = [
+                self.lines_of(grid.columns[i], texts[i], width)
+                for i, width in zip(panel.columns, panel.widths, strict=True)
+            ]
+            for row, *pieces in zip([None, *grid.rows], *columns, strict=True):
+                if row or has_titles:
+                    styles = [_style(row[i]) if row else _UNDERLINE for i in panel.columns]
+                    for line in zip_longest(*pieces, fillvalue=""):
+                        cells = map(self.cell, line, panel.widths, to_right, styles)
+                        yield (" " * panel.gap).join(cells).rstrip()
+
+    def lines_of(self, column: Column, texts: Sequence[str], width: int) -> list[list[str]]:
+        if column.terse:
+            texts = [texts[0], *distinct(texts[1:], width, encodable("…", self.encoding))]
+        return [wrap(text, width) for text in texts]
 
     def cell(self, text: str, width: int, to_right: bool, style: str | None) -> str:
         padding = " " * (width - cell_len(text))
-        if style and " on " in style:  # a shade fills the whole cell
+        if style and style.startswith(_BLACK_ON):  # a shade fills the whole cell
             return self.styled(padding + text, style)
-        return (
-            padding + self.styled(text, style) if to_right else self.styled(text, style) + padding
-        )
+        text = self.styled(text, style)
+        return padding + text if to_right else text + padding
 
     def styled(self, text: str, style: str | None) -> str:
-        if not (self.colour and style and text):
-            return text
-        start, end = _escapes(style)
-        return start + text + end
+        return f"\x1b[{style}m{text}\x1b[0m" if self.colour and style and text else text
+
+
+def _natural(texts: Iterable[Iterable[str]]) -> list[int]:
+    return [max(map(cell_len, column)) for column in texts]
+
+
+def _side_by_side(matrix: Section, classes: Section) -> Grid | None:
+    left, right = matrix.blocks[0], classes.blocks[0]
+    assert isinstance(left, Grid) and isinstance(right, Grid)
+    pairs = list(zip(left.rows, right.rows, strict=False))
+    # The matrix may put a letter before each label.
+    if len(left.rows) != len(right.rows) or not all(
+        a[0].text.endswith(b[0].text) for a, b in pairs
+    ):
+        return None
+    columns = [*left.columns, Column("", "word"), *right.columns[1:]]
+    return Grid(columns, [[*a, Cell("│", "muted"), *b[1:]] for a, b in pairs], left.across)
 
 
 def _style(cell: Cell) -> str | None:
     if cell.shade and cell.tone in _SHADES:
         ramp = _SHADES[cell.tone]
         # The root spreads out the small shares, which is where mistakes lie.
-        return ramp[ceil(sqrt(min(cell.shade, 1)) * len(ramp)) - 1]
+        return _BLACK_ON + str(ramp[ceil(sqrt(min(cell.shade, 1)) * len(ramp)) - 1])
     return _STYLES.get(cell.tone or "")
-
-
-@cache
-def _escapes(style: str) -> Sequence[str]:
-    from rich.style import Style
-
-    return Style.parse(style).render("|").split("|")

@@ -1,12 +1,14 @@
 """Keeping labels, column names and paths harmless and legible, whatever they hold."""
 
 import unicodedata
+from collections.abc import Iterable, Sequence
+from itertools import takewhile
 
 # Controls, bidirectional overrides, undecodable bytes and line breaks.
 _UNSEEN_CATEGORIES = frozenset({"Cc", "Cf", "Cs", "Zl", "Zp"})
 _JOINERS = "\u200c\u200d"  # Persian, Indic scripts and emoji are spelt with these
 _NOT_XML = "\ufffe\uffff"
-_IN_ASCII = dict(zip("−–—×·²‘’", "---x|2''", strict=True))
+_IN_ASCII = dict(zip("−–—×·│²‘’", "---x||2''", strict=True))
 _IN_ASCII |= {"…": "...", "≥": ">=", "≤": "<=", "±": "+/-", "→": "->"}
 
 
@@ -26,6 +28,47 @@ def encodable(text: str, encoding: str) -> str:
             char if char.encode(encoding, "ignore") else _IN_ASCII.get(char, ascii(char)[1:-1])
             for char in text
         )
+    return text
+
+
+def cell_len(text: str) -> int:
+    """The width in a terminal's cells. Most reports never need Rich's tables, which load slowly."""
+    if text.isascii() or _IN_ASCII.keys() >= {char for char in text if not char.isascii()}:
+        return len(text)
+    from rich import cells
+
+    return cells.cell_len(text)
+
+
+def shortened(text: str, most: int, dots: str = "…") -> str:
+    """At most that many cells wide. The middle goes, since long labels differ at either end."""
+    text = visible(text)
+    if cell_len(text) <= most:
+        return text
+    room = most - len(dots)
+    tail = as_much_as_fits(reversed(text), room // 2)[::-1]
+    return as_much_as_fits(text, room - cell_len(tail)) + dots + tail
+
+
+def distinct(labels: Sequence[str], most: int, dots: str = "…") -> list[str]:
+    """Shortened labels that can still be told apart: by the part that differs, else by number."""
+    texts = [shortened(label, most, dots) for label in labels]
+    if len(set(texts)) < len(set(labels)):
+        shared = takewhile(lambda letters: len(set(letters)) == 1, zip(*labels, strict=False))
+        start = max(len(list(shared)) - 3, 0)
+        texts = [shortened(dots * bool(start) + label[start:], most, dots) for label in labels]
+    if len(set(texts)) < len(set(labels)):
+        numbers = {label: n for n, label in enumerate(dict.fromkeys(labels), 1)}
+        texts = [shortened(f"#{numbers[label]} {label}", most, dots) for label in labels]
+    return texts
+
+
+def as_much_as_fits(characters: Iterable[str], room: int) -> str:
+    text = ""
+    for character in characters:
+        if cell_len(text + character) > room:
+            break
+        text += character
     return text
 
 

@@ -6,6 +6,7 @@ from math import ceil, floor, log10
 import numpy as np
 from uniplot import plot_to_string
 
+from evalcli.render.numbers import tick
 from evalcli.render.pictures.model import Axis, Plot, Series
 
 BRAILLE = "⠶"  # as a glyph, it stands for eight dots to a cell
@@ -76,4 +77,4 @@ def _ticks(axis: Axis, cells: int, most: int) -> dict[int, str]:
     step = next(unit * times for times in (1, 2, 5, 10) if unit * times >= least_step)
     values = [n * step for n in range(ceil(axis.low / step), floor(axis.high / step + 1e-9) + 1)]
     digits = max(floor(log10(max(abs(axis.low), abs(axis.high)) / unit)) + 1, 6)
-    return {round(axis.share(value) * (cells - 1)): f"{value:.{digits}g}" for value in values}
+    return {round(axis.share(value) * (cells - 1)): tick(value, digits) for value in values}

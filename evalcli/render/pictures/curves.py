@@ -11,11 +11,10 @@ from evalcli.render.pictures.model import (
     Numbers,
     Plot,
     Series,
-    distinct,
     outline,
-    shortened,
     straight,
 )
+from evalcli.render.text import distinct, shortened
 from evalcli.report import Curve, Report
 
 _LONGEST_NAME = 30
@@ -164,7 +163,8 @@ def _scope(report: Report, curves: Sequence[Curve]) -> str:
 def _name(report: Report, curve: Curve) -> str:
     if report.task == "binary":
         return curve.model or "this model"
-    return curve.label if curve.model is None else f"{curve.model}: {curve.label}"
+    noun = "label" if report.task == "multilabel" else "class"
+    return f"{noun} {curve.label}" if curve.label.isdigit() else curve.label
 
 
 def _area(report: Report, curve: Curve, metric: str, short: str) -> str:

@@ -4,7 +4,13 @@ from collections.abc import Iterable, Iterator
 from math import ceil, floor, isfinite, log10
 
 from evalcli.render.pictures.model import Axis, Bar, Intervals
-from evalcli.render.sections.common import cross_validated, most_telling, quoted, shown_metrics
+from evalcli.render.sections.common import (
+    cross_validated,
+    most_telling,
+    quoted,
+    shown_metrics,
+    slice_name,
+)
 from evalcli.report import Estimate, Report
 
 _MOST_BARS = 12
@@ -42,7 +48,7 @@ def class_bars(report: Report) -> Iterator[Intervals]:
         axis = _axis(report, name, shown.values(), [macro])
         bars = [Bar(label, estimate, axis, macro) for label, estimate in shown.items()]
         title = f"{name} of each {'label' if report.task == 'multilabel' else 'class'}"
-        subtitle = f"{_worst(len(ranked))}; {report.confidence * 100:.10g}% intervals"
+        subtitle = f"{_worst(len(ranked))}; {_level(report, 'in-sample')}"
         yield Intervals("classes", title, subtitle, bars, "macro average")
 
 
@@ -59,7 +65,7 @@ def slice_bars(report: Report) -> Iterator[Intervals]:
         axis = _axis(report, name, estimates, [overall])
         bars = [
             Bar(
-                ", ".join(f"{column}={value or '(empty)'}" for column, value in each.by.items()),
+                slice_name(each),
                 estimate,
                 axis,
                 overall,
@@ -92,8 +98,8 @@ def _rounded_up(size: float) -> float:
     return ceil(size / unit) * unit
 
 
-def _level(report: Report) -> str:
-    basis = ", cross-validated" if cross_validated(report) else ""
+def _level(report: Report, when_tuned: str = "cross-validated") -> str:
+    basis = f", {when_tuned}" if cross_validated(report) else ""
     return f"{report.confidence * 100:.10g}% intervals{basis}"
 
 

@@ -6,9 +6,9 @@ import vl_convert
 
 from evalcli.render.blocks import Paragraph
 from evalcli.render.pictures.catalogue import charts_of
-from evalcli.render.pictures.model import shortened
 from evalcli.render.pictures.vega import figure_svg
 from evalcli.render.sections import summary
+from evalcli.render.text import shortened
 from evalcli.report import Report
 
 _CHARACTERS_PER_COLUMN = 56

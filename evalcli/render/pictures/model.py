@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import takewhile
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from rich.cells import cell_len
 
-from evalcli.render.text import visible
 from evalcli.report import Estimate
 
 Numbers = NDArray[np.floating[Any]]
@@ -109,33 +106,3 @@ def outline(low: Numbers, high: Numbers, heights: Numbers) -> tuple[Numbers, Num
     """The corners of a histogram, from the floor at its left to the floor at its right."""
     x = np.hstack([low[:1], np.column_stack([low, high]).ravel(), high[-1:]])
     return x, np.hstack([0, heights.repeat(2), 0])
-
-
-def shortened(text: str, most: int) -> str:
-    """At most that many cells wide. The middle goes, since long labels differ at either end."""
-    text = visible(text)
-    if cell_len(text) <= most:
-        return text
-    tail = _fitting(reversed(text), (most - 1) // 2)[::-1]
-    return _fitting(text, most - 1 - cell_len(tail)) + "…" + tail
-
-
-def distinct(labels: Sequence[str], most: int) -> list[str]:
-    """Shortened labels that can still be told apart: by the part that differs, else by number."""
-    texts = [shortened(label, most) for label in labels]
-    if len(set(texts)) < len(set(labels)):
-        shared = takewhile(lambda letters: len(set(letters)) == 1, zip(*labels, strict=False))
-        start = max(len(list(shared)) - 3, 0)
-        texts = ["…" * bool(start) + shortened(label[start:], most - 1) for label in labels]
-    if len(set(texts)) < len(set(labels)):
-        texts = [shortened(f"#{n} {label}", most) for n, label in enumerate(labels, 1)]
-    return texts
-
-
-def _fitting(characters: Iterable[str], room: int) -> str:
-    text = ""
-    for character in characters:
-        if cell_len(text + character) > room:
-            break
-        text += character
-    return text

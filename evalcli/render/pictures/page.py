@@ -14,16 +14,15 @@ from evalcli.render.blocks import Section
 from evalcli.render.layout import layout
 from evalcli.render.pictures import palette
 from evalcli.render.pictures.catalogue import charts_of
-from evalcli.render.pictures.model import distinct
 from evalcli.render.pictures.slider import slider_of
 from evalcli.render.pictures.vega import chart_svg
 from evalcli.render.sections import classes, metrics, rows, thresholds
-from evalcli.render.text import visible
+from evalcli.render.text import distinct, visible
 from evalcli.report import Report
 from evalcli.version import __version__
 
 _MOST_FOLDED_ROWS = 1000
-_LONGEST_LABEL = 40
+_LONGEST_LABEL = 80
 
 
 def to_page(report: Report, everything: bool = False) -> str:

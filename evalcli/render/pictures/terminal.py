@@ -5,14 +5,13 @@ from dataclasses import replace
 from itertools import zip_longest
 
 import numpy as np
-from rich.cells import cell_len
 
 from evalcli.render.fitting import wrap
 from evalcli.render.pictures.canvas import BRAILLE, framed, room_for, traced
 from evalcli.render.pictures.curves import trade_offs
-from evalcli.render.pictures.model import Plot, Series, shortened
+from evalcli.render.pictures.model import Plot, Series
 from evalcli.render.pictures.residuals import regression_plots
-from evalcli.render.text import encodable
+from evalcli.render.text import cell_len, encodable, shortened
 from evalcli.report import Report
 
 _NARROWEST, _WIDEST, _GAP = 38, 64, 2

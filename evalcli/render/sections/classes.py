@@ -2,16 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 from string import ascii_uppercase
-from unicodedata import east_asian_width
 
-from evalcli.render.blocks import Cell, Column, Grid, Section, grid, omitted
-from evalcli.render.numbers import count, exact, number
-from evalcli.render.sections.common import interval, interval_column
+from evalcli.render.blocks import Block, Cell, Column, Grid, Paragraph, Section, grid, omitted
+from evalcli.render.numbers import brief, count, exact, number
+from evalcli.render.sections.common import cross_validated, interval, interval_column
+from evalcli.render.text import cell_len
 from evalcli.report import ClassReport, Report
 
 FEW_CLASSES = 12
-_WORST_SHOWN = 10
-_ROOM_FOR_LABELS = 60  # characters, for all of a matrix's column titles
+_WORST_SHOWN = 6
+_ROOM = 60  # characters, for all of a matrix's columns
+_ROUNDED = "Counts are rounded; --all shows them in full."
 
 
 def matrix(report: Report, everything: bool) -> Iterator[Section]:
@@ -19,24 +20,28 @@ def matrix(report: Report, everything: bool) -> Iterator[Section]:
         return
     names = titles = list(report.labels or ())
     across = None
-    is_crowded = _width(names) > _ROOM_FOR_LABELS
+    is_crowded = cell_len("  ".join(names)) > _ROOM
     if is_crowded and max(map(len, names)) > 3:
         titles = list(ascii_uppercase[: len(names)])
         names = [f"{letter}: {name}" for letter, name in zip(titles, names, strict=True)]
-    if len(names) == 2 and _width(titles) < _ROOM_FOR_LABELS / 2:
+    if len(names) == 2 and cell_len("  ".join(titles)) < _ROOM / 2:
         titles = [f"Predicted {title}" for title in titles]
     else:
         across = "Predicted"
+    room = _ROOM if everything else _ROOM // len(names) - 1
     rows = [
-        [Cell(name), *_shaded(cells, diagonal)]
+        [Cell(name), *_shaded(cells, diagonal, room)]
         for diagonal, (name, cells) in enumerate(zip(names, report.confusion, strict=True))
     ]
-    table = Grid([Column("Truth", "text"), *map(Column, titles)], rows, across)
-    yield Section("confusion", "Confusion matrix", [table])
+    columns = [Column("Truth", "text", terse=not everything), *map(Column, titles)]
+    blocks: list[Block] = [Grid(columns, rows, across)]
+    if any(cell.text[-1] in "kMG…" for row in rows for cell in row[1:]):
+        blocks.append(Paragraph(_ROUNDED, "muted"))
+    yield Section("confusion", "Confusion matrix", blocks)
 
 
 def per_class(report: Report, everything: bool) -> Iterator[Section]:
-    if not report.classes or (report.task == "binary" and not everything):
+    if not report.classes:
         return
     noun, nouns = ("Label", "labels") if report.task == "multilabel" else ("Class", "classes")
     shown = list(report.classes.items())
@@ -45,10 +50,15 @@ def per_class(report: Report, everything: bool) -> Iterator[Section]:
         shown.sort(key=lambda item: _standing(item[1]))
         shown = shown if everything else shown[:_WORST_SHOWN]
         title = f"{nouns.capitalize()}, worst first"
-    columns = [Column(noun, "text"), Column("Support"), Column("Threshold")]
+    if cross_validated(report):
+        title += ", in-sample"
+    columns = [Column(noun, "text", terse=not everything), Column("Support", spare=not everything)]
+    columns.append(Column("Threshold"))
     names = list(dict.fromkeys(name for _, each in shown for name in each.metrics))
     for name in names:
-        columns.append(Column(name, spare=name == "average_precision" and not everything))
+        columns.append(
+            Column(name, spare=name in ("roc_auc", "average_precision") and not everything)
+        )
         columns += [interval_column(report, spare=not everything)] * (name == "f1")
     rows = []
     for label, each in shown:
@@ -69,7 +79,10 @@ def confusions(report: Report, everything: bool) -> Iterator[Section]:
         return
     shown = report.top_confusions if everything else report.top_confusions[:_WORST_SHOWN]
     table = grid(
-        [Column("Truth", "text"), Column("Predicted", "text"), Column("Count")],
+        [
+            *(Column(t, "text", terse=not everything) for t in ("Truth", "Predicted")),
+            Column("Count"),
+        ],
         ([cell.truth, cell.pred, count(cell.count)] for cell in shown),
     )
     more = omitted(shown, len(report.top_confusions), "listed")
@@ -81,16 +94,11 @@ def _has_matrix(report: Report, everything: bool) -> bool:
     return report.confusion is not None and len(report.confusion) <= most
 
 
-def _width(titles: Sequence[str]) -> int:
-    text = "  ".join(titles)
-    return len(text) + sum(east_asian_width(char) in "WF" for char in text)
-
-
-def _shaded(cells: Sequence[float], diagonal: int) -> list[Cell]:
+def _shaded(cells: Sequence[float], diagonal: int, room: int) -> list[Cell]:
     """A row, each cell shaded by its share of that class."""
     total = sum(cells)
     return [
-        Cell(count(cell), "good" if column == diagonal else "bad", cell / total)
+        Cell(brief(cell, room), "good" if column == diagonal else "bad", cell / total)
         if cell
         else Cell("0", "muted")
         for column, cell in enumerate(cells)

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
 from evalcli.render.blocks import Block, Cell, Column, Paragraph, Section, grid
-from evalcli.render.numbers import Scale, number, p_value
+from evalcli.render.numbers import Scale, p_value
 from evalcli.render.sections.common import (
     cross_validated,
     figure,
@@ -18,10 +18,6 @@ from evalcli.report import Comparison, Estimate, Report
 
 _METRIC = Column("Metric", "text")
 _VERDICT = Column("Verdict", "word")
-_TUNED = (
-    "The threshold was tuned on these rows, which flatters the in-sample figures. "
-    "Quote the cross-validated ones beside them: verdicts and gates judge those."
-)
 
 
 def headline(report: Report, everything: bool) -> Iterator[Section]:
@@ -37,7 +33,7 @@ def headline(report: Report, everything: bool) -> Iterator[Section]:
                 Cell(figure(report[name]) if name in held_out else "", "muted"),
                 Cell(figure(estimate), "strong"),
                 interval(estimate),
-                number(dummy.value) if dummy else "",
+                Scale(estimate)(dummy.value) if dummy else "",
                 Cell((dummy and dummy.name) or "", "muted"),
                 verdict(dummy.verdict if dummy else None),
             ]
@@ -51,10 +47,8 @@ def headline(report: Report, everything: bool) -> Iterator[Section]:
         Column("Which", "word", spare=True),
         _VERDICT,
     ]
-    blocks: list[Block] = [grid(columns, rows), *_reasons({n: estimates[n] for n in names})]
-    if held_out:
-        blocks.append(Paragraph(_TUNED))
-    yield Section("metrics", "Metrics", blocks)
+    reasons = _reasons({name: estimates[name] for name in names})
+    yield Section("metrics", "Metrics", [grid(columns, rows), *reasons])
 
 
 def baselines(report: Report, everything: bool) -> Iterator[Section]:
@@ -64,7 +58,10 @@ def baselines(report: Report, everything: bool) -> Iterator[Section]:
     table = grid(
         [_METRIC, *map(Column, report.baselines)],
         (
-            [name, *(number(dummy[name]) if name in dummy else "" for dummy in dummies)]
+            [
+                name,
+                *(Scale(report[name])(dummy[name]) if name in dummy else "" for dummy in dummies),
+            ]
             for name in report.metrics
             if any(name in dummy for dummy in dummies)
         ),
@@ -96,7 +93,8 @@ def rivals(report: Report, everything: bool) -> Iterator[Section]:
                 else "Rows that this model fixed: {:,}; broke: {:,}."
             )
             blocks.append(Paragraph(wording.format(change.fixed, change.broke)))
-        yield Section("versus", f"This model against {rival}", blocks)
+        basis = ", cross-validated" if cross_validated(report) else ""
+        yield Section("versus", f"This model against {rival}{basis}", blocks)
 
 
 def _compared(name: str, ours: Estimate, theirs: Comparison) -> list[Cell | str]:

@@ -11,10 +11,11 @@ from evalcli.render.sections.common import (
     interval_column,
     most_telling,
     shown_metrics,
+    slice_name,
 )
 from evalcli.report import Estimate, Report, Slice
 
-_SLICES_SHOWN = 15
+_SLICES_SHOWN = 12
 _METRICS_KEPT, _METRICS_OFFERED = 2, 4
 
 
@@ -34,9 +35,7 @@ def slices(report: Report, everything: bool) -> Iterator[Section]:
     blocks: list[Block] = [grid(columns, rows), *omitted(shown, len(report.slices), "slices")]
     if flagged := sum(bool(each.flagged) for each in report.slices):
         legend = f"Flagged ({flagged:,}): worse than the other rows, beyond chance."
-    else:
-        legend = "No slice is worse than the other rows beyond chance."
-    blocks.append(Paragraph(legend))
+        blocks.append(Paragraph(legend, "muted"))
     basis = ", cross-validated" if cross_validated(report) else ""
     yield Section("slices", f"Slices, worst first{basis}", blocks)
 
@@ -69,7 +68,7 @@ def _slice_row(
     report: Report, each: Slice, names: Sequence[str], everything: bool
 ) -> list[Cell | str]:
     row: list[Cell | str] = [
-        ", ".join(f"{column}={value or '(empty)'}" for column, value in each.by.items()),
+        slice_name(each),
         count(each.rows),
         "" if each.positives is None else count(each.positives),
     ]

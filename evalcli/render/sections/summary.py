@@ -1,15 +1,20 @@
 """The sections in words: what was read, the notes, the conclusion and the gates."""
 
+import re
 from collections.abc import Iterator
 
-from evalcli.errors import listing
 from evalcli.render.blocks import Cell, Column, Paragraph, Section, grid
 from evalcli.render.numbers import exact
+from evalcli.render.sections.common import gate_name, shown_metrics
+from evalcli.render.text import shortened
 from evalcli.report import Report, Threshold
 
 SEPARATOR = " · "
 _TASKS = {"binary": "binary classification", "multiclass": "classes", "multilabel": "labels"}
 _ROLE_WORDS = {"pred": "prediction"}
+_LONGEST_LIST = 30
+_FIRST_WORD = re.compile(r"\.?[^\W_]+[\W_]")
+_END_OF_LIST = re.compile(r"(?<!,) ")
 
 
 def what_was_read(report: Report, _everything: bool) -> Iterator[Section]:
@@ -25,17 +30,19 @@ def what_was_read(report: Report, _everything: bool) -> Iterator[Section]:
     facts = [
         _role(role, given) for role, given in report.input.items() if role != "source" and given
     ]
-    if report.positive is not None:
-        facts.append(f"positive: {report.positive}")
+    positive = None if report.positive is None else f"positive: {report.positive}"
     if report.threshold is not None:
         facts.append(_threshold(report.threshold))
-    title = SEPARATOR.join(filter(None, [source, task, size]))
+    title = SEPARATOR.join(filter(None, [source, task, size, positive]))
     yield Section("input", "Input", [Paragraph(title, "strong"), Paragraph(SEPARATOR.join(facts))])
 
 
-def notes(report: Report, _everything: bool) -> Iterator[Section]:
-    if report.notes:
-        yield Section("notes", "Notes", [Paragraph(f"Note: {n}", "muted") for n in report.notes])
+def notes(report: Report, everything: bool) -> Iterator[Section]:
+    """A note that opens with the metrics that it concerns is shown when one of them is."""
+    hidden = report.metrics.keys() - shown_metrics(report, everything)
+    shown = [n for n in report.notes if set(_END_OF_LIST.split(n)[0].split(", ")) - hidden]
+    if shown:
+        yield Section("notes", "Notes", [Paragraph(f"Note: {note}", "muted") for note in shown])
 
 
 def conclusion(report: Report, _everything: bool) -> Iterator[Section]:
@@ -53,7 +60,11 @@ def gates(report: Report, _everything: bool) -> Iterator[Section]:
     table = grid(
         [Column("Result", "word"), Column("Rule", "text"), Column("Observed", "text")],
         (
-            [Cell("pass", "good") if gate.passed else Cell("FAIL", "bad"), gate.rule, gate.message]
+            [
+                Cell("pass", "good") if gate.passed else Cell("FAIL", "bad"),
+                gate_name(gate),
+                gate.message,
+            ]
             for gate in report.gates
         ),
     )
@@ -64,9 +75,14 @@ def _role(role: str, given: object) -> str:
     name = _ROLE_WORDS.get(role, role.replace("_", " "))
     if not isinstance(given, list | tuple):
         return name if given is True else f"{name}: {given}"
-    if len(given) > 3:
-        return f"{name}: {given[0]} … {given[-1]} ({len(given):,} columns)"
-    return f"{name}: {listing(given)}"
+    if len(given) == 1 or len(", ".join(given)) <= _LONGEST_LIST:
+        return f"{name}: {', '.join(given)}"
+    prefix = _FIRST_WORD.match(given[0])
+    if prefix and all(column.startswith(prefix[0]) for column in given):
+        which = prefix[0] + "*"
+    else:
+        which = " … ".join(shortened(end, _LONGEST_LIST) for end in (given[0], given[-1]))
+    return f"{name}: {which} ({len(given):,} columns)"
 
 
 def _threshold(threshold: Threshold) -> str:

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 
 from evalcli.render.blocks import Block, Cell, Column, Paragraph, Section, grid, omitted
+from evalcli.render.columns import COUNT_COLUMNS
 from evalcli.render.numbers import count, exact, number
 from evalcli.render.sections.common import interval, interval_column, most_telling
 from evalcli.report import Report
 
-_COUNTS = ("tn", "fp", "fn", "tp")
 _MOST_ROWS = 100
 _THINNED_ROWS = 40
 _METRICS_KEPT, _METRICS_OFFERED = 3, 4
@@ -23,8 +23,10 @@ def sweep(report: Report, everything: bool) -> Iterator[Section]:
     if current and all(row["threshold"] != current["threshold"] for row in rows):
         rows = sorted([*rows, current], key=lambda row: row["threshold"])
 
-    counts = [name for name in _COUNTS if name in report.sweep]
-    names = most_telling(report, (n for n in report.sweep if n not in ("threshold", *_COUNTS)))
+    counts = [name for name in COUNT_COLUMNS if name in report.sweep]
+    names = most_telling(
+        report, (n for n in report.sweep if n not in ("threshold", *COUNT_COLUMNS))
+    )
     names = names if everything else names[:_METRICS_OFFERED]
     columns = [Column("Threshold", "word"), *map(Column, counts)]
     columns += [Column(n, spare=i >= _METRICS_KEPT and not everything) for i, n in enumerate(names)]
@@ -32,7 +34,7 @@ def sweep(report: Report, everything: bool) -> Iterator[Section]:
     for row in rows:
         texts = [exact(row["threshold"]), *(count(row[name]) for name in counts)]
         texts += [number(row[name]) if name in row else "" for name in names]
-        mark = "< in use" if current and row["threshold"] == current["threshold"] else ""
+        mark = "< in use" if report.threshold and row["threshold"] == report.threshold.value else ""
         lines.append([Cell(text, "strong" if mark else None) for text in [*texts, mark]])
 
     blocks: list[Block] = [grid([*columns, Column("", "word")], lines)]
@@ -79,4 +81,8 @@ def _current_row(report: Report) -> dict[str, float] | None:
         return None
     cells = [cell for row in report.confusion for cell in row]
     values = {name: e.value for name, e in report.metrics.items() if e.value is not None}
-    return {"threshold": report.threshold.value, **dict(zip(_COUNTS, cells, strict=True)), **values}
+    return {
+        "threshold": report.threshold.value,
+        **dict(zip(COUNT_COLUMNS, cells, strict=True)),
+        **values,
+    }

@@ -1,13 +1,12 @@
 """A square of shaded counts."""
 
 import numpy as np
-from rich.cells import cell_len
 
-from evalcli.render.numbers import count
+from evalcli.render.numbers import brief, count
 from evalcli.render.pictures import palette
-from evalcli.render.pictures.model import HeatMap, distinct
+from evalcli.render.pictures.model import HeatMap
 from evalcli.render.pictures.vega.marks import CHARACTER_WIDTH, FONT_SIZE, PANEL_WIDTH, Spec, mark
-from evalcli.render.text import visible
+from evalcli.render.text import cell_len, distinct, visible
 
 _LONGEST_LABEL = 16
 _LARGEST_SIDE = 260
@@ -52,19 +51,8 @@ def _cells(chart: HeatMap, left: float, step: float) -> list[Spec]:
         fill = palette.GOOD if truth == pred else palette.BAD
         squares.append({"x": x, "y": y, "fill": fill, "fillOpacity": palette.shade(share)} | tip)
         if value or len(chart.labels) <= 4:
-            texts.append({"x": x + step / 2, "y": y + step / 2, "text": _brief(value, room)} | tip)
+            texts.append({"x": x + step / 2, "y": y + step / 2, "text": brief(value, room)} | tip)
     return [
         mark("rect", squares, width=step, height=step, stroke=palette.GRID, strokeWidth=0.5),
         mark("text", texts, align="center", fontSize=size),
     ]
-
-
-def _brief(value: float, room: int) -> str:
-    """The count, rounded if that is the only way for it to fit."""
-    texts = [count(value)]
-    for unit, suffix in ((1, ""), (1e3, "k"), (1e6, "M"), (1e9, "G")):
-        if value >= unit / 10:
-            texts.append(f"{value / unit:.1f}".removeprefix("0").removesuffix(".0") + suffix)
-        if value >= unit:
-            texts.append(f"{value / unit:.0f}{suffix}")
-    return next((text for text in texts if len(text) <= room), "…")

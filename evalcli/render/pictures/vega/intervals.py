@@ -1,8 +1,8 @@
 """A row for each estimate: its interval on a track, beside what it is held against."""
 
-from evalcli.render.numbers import Scale
+from evalcli.render.numbers import Scale, tick
 from evalcli.render.pictures import palette
-from evalcli.render.pictures.model import Bar, Intervals, distinct
+from evalcli.render.pictures.model import Bar, Intervals
 from evalcli.render.pictures.vega.marks import (
     CHARACTER_WIDTH,
     PANEL_WIDTH,
@@ -11,7 +11,7 @@ from evalcli.render.pictures.vega.marks import (
     mark,
     symbol,
 )
-from evalcli.render.text import visible
+from evalcli.render.text import distinct, visible
 
 _ROW = 26
 _LONGEST_LABEL, _LONGEST_RIVAL = 23, 40
@@ -67,7 +67,7 @@ def _track(
 
 def _scale_ends(bar: Bar, left: float, right: float, y: float) -> Spec:
     ends = [
-        {"x": x, "y": y + 11, "text": f"{end:z,g}", "align": align}
+        {"x": x, "y": y + 11, "text": tick(end), "align": align}
         for x, end, align in ((left, bar.axis.low, "left"), (right, bar.axis.high, "right"))
     ]
     return mark("text", ends, fontSize=8, fill=palette.MUTED)

@@ -98,4 +98,8 @@ def _axis(scale: str, axis: Axis, side: str) -> Spec:
     spec = {"scale": scale, "orient": side, "title": axis.title, "tickCount": 5}
     if 1e-3 <= size < 1e5:
         return spec
-    return spec | {"format": "~s" if 1 < size < 1e9 else "~e"}
+    zero_bare = "datum.value ? datum.label : '0'"
+    return spec | {
+        "format": "~s" if 1 < size < 1e9 else "~e",
+        "encode": {"labels": {"update": {"text": {"signal": zero_bare}}}},
+    }
