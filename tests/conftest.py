@@ -3,7 +3,6 @@
 import functools
 import json
 from importlib.resources import files
-from importlib.util import find_spec
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -12,7 +11,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 from jsonschema import Draft202012Validator
 
-from evalcli import cli
+from evalcli import api, cli
 
 settings.register_profile(
     "repeatable",
@@ -63,11 +62,6 @@ def schema():
 @pytest.fixture(scope="session", autouse=True)
 def every_report_fits_the_schema(request, schema):
     """Validation is slow and simulations make thousands of reports, so each shape is done once."""
-    if not find_spec("evalcli.api"):
-        yield
-        return
-    from evalcli import api
-
     evaluate, validated = api.evaluate, set()
 
     @functools.wraps(evaluate)

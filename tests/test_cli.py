@@ -58,7 +58,8 @@ def test_help_and_version(run):
         ("clasify p.csv", "clasify"),
         ("classify p.csv --treshold 1", "--threshold"),
         ("classify p.csv p.csv", "--vs"),
-        ("regress p.csv --sweep", "--sweep"),
+        ("regress p.csv --sweep", "evalcli classify'."),
+        ("p.csv", "evalcli classify p.csv"),
         ("classify p.csv --json --format csv", "one of"),
         ("classify p.csv --json --get f1", "one of"),
         ("classify p.csv --mistakes many", "--mistakes"),
@@ -70,15 +71,33 @@ def test_bad_usage(run, arguments, hint):
     assert_refused(run(*arguments.split()), hint)
 
 
-@pytest.mark.parametrize(("command", "name"), [("classify", "preds"), ("regress", "diabetes")])
-def test_the_default_report_fits_one_screen(run, sample_data, command, name):
-    shutil.copy(sample_data / f"{name}.csv", "p.csv")
-    status, out, err = run(command, "p.csv")
+@pytest.mark.parametrize(
+    ("arguments", "lines"),
+    [
+        ("classify preds.csv", 23),
+        ("classify preds.csv --threshold max:f1", 23),
+        ("regress diabetes.csv", 23),
+        ("classify multilabel.csv --truth true_* --score prob_*", 23),
+        ("classify digits.csv", 30),
+    ],
+)
+def test_the_default_report_fits_one_screen(run, sample_data, monkeypatch, arguments, lines):
+    monkeypatch.chdir(sample_data)
+    status, out, err = run(*arguments.split())
     assert (status, err) == (0, "")
-    assert len(out.splitlines()) <= 30
+    assert len(out.splitlines()) <= lines
     assert max(map(len, out.splitlines())) <= 80
     assert "\x1b" not in out
-    assert "y_true" in out
+    assert "truth: " in out
+
+
+def test_a_metric_that_is_asked_for_is_shown(run):
+    assert "\nkappa " in run("classify", "p.csv", "--metric", "kappa").out
+
+
+def test_a_multilabel_sweep_marks_the_threshold_in_use(run, sample_data):
+    out = run("classify", sample_data / "multilabel.csv", "--truth", "true_*", "--sweep").out
+    assert [line.split()[0] for line in out.splitlines() if "in use" in line] == ["0.5"]
 
 
 def test_json_is_what_python_gives(run):
@@ -109,7 +128,8 @@ def test_get_refuses_what_is_undefined(run):
     outcome = run("classify", "p.csv", "--threshold", "2", "--get", "precision", "-o", "r.json")
     assert_refused(outcome, "undefined")
     assert not Path("r.json").exists()
-    assert_refused(run("classify", "p.csv", "--pred", "y_true", "--get", "threshold"), "threshold")
+    Path("labels.csv").write_text("y_true,y_pred\n0,1\n1,1\n")
+    assert_refused(run("classify", "labels.csv", "--get", "threshold"), "none was applied")
 
 
 def test_a_failed_gate_is_told_once_and_files_are_still_written(run):
@@ -121,6 +141,11 @@ def test_a_failed_gate_is_told_once_and_files_are_still_written(run):
     assert "f1>0.99" in data.err
     for name, form in {"r.xml": "junit", "r.md": "markdown", "r.csv": "csv"}.items():
         assert Path(name).read_text("utf-8") == run(*gate, "--format", form).out
+
+
+def test_the_outcome_comes_after_the_plots(run):
+    out = run("classify", "p.csv", "--plot", "--require", "f1>0.99").out
+    assert out.index("Metric") < out.index("ROC") < out.index("Better than") < out.index("FAIL")
 
 
 def test_plots_keep_out_of_machine_readable_output(run):
@@ -219,6 +244,7 @@ def test_a_missing_config_or_table(run):
     [
         (evalcli.InputError("bad \x1b[2J label"), 2, "bad \\x1b[2J label"),
         (MemoryError(), 2, "memory"),
+        (RuntimeError("can't start new thread"), 2, "memory"),
         (SystemExit(1), 2, "plugin"),
         (ZeroDivisionError(), 3, "bug"),
         (KeyboardInterrupt(), 130, ""),

@@ -57,8 +57,8 @@ def on_a_terminal(stream, *arguments, **settings):
     ("arguments", "unwanted"),
     [
         (("classify", "--help"), {"numpy", "rich", "pyarrow"}),
-        ((*CLASSIFY, "--sweep", "--json"), {"rich", "pandas", "altair", "scipy"}),
-        (CLASSIFY, {"pandas", "altair", "uniplot"}),
+        ((*CLASSIFY, "--sweep", "--json"), {"rich", "pandas", "vl_convert", "scipy"}),
+        (CLASSIFY, {"rich", "pandas", "uniplot", "vl_convert", "jinja2", "dask"}),
     ],
 )
 def test_only_what_is_needed_is_imported(arguments, unwanted):
@@ -103,7 +103,7 @@ def test_a_long_run_shows_progress_and_stops_on_ctrl_c():
     waiting = on_a_terminal("stderr", "classify", "-", stdin=subprocess.PIPE)
     with waiting as (process, chunks):
         shown = b""
-        while b"Reading" not in shown:
+        while b"Working" not in shown:
             shown += next(chunks)
         process.send_signal(signal.SIGINT)
         assert process.wait(HANG_SECONDS) == 130

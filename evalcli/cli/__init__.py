@@ -14,6 +14,13 @@ BUG = 3
 INTERRUPTED = 130
 PIPE_CLOSED = 141
 
+# How the loader, threading and the C library tell of it.
+_SIGNS_OF_NO_MEMORY = ("failed to map segment", "can't start new thread", "Cannot allocate memory")
+_NO_MEMORY = (
+    "Error: ran out of memory. Ask for less (--metric NAME; no --vs, --by or --group), "
+    "or spread the work with --cluster."
+)
+
 
 def main() -> NoReturn:
     """Run as a process of its own."""
@@ -42,16 +49,15 @@ def run(argv: Sequence[str]) -> int:
     except InputError as error:
         warn(f"Error: {error}")
         return REFUSED
-    except MemoryError:
-        warn(
-            "Error: ran out of memory. Ask for less (--metric NAME; no --vs, --by or --group), "
-            "or spread the work with --cluster."
-        )
-        return REFUSED
     except SystemExit as error:  # left alone, it could pass for a verdict on the gates
         warn(f"Error: a plugin ended the run with sys.exit({error.code!r}).")
         return REFUSED
-    except BaseException:
+    except BaseException as error:
+        if isinstance(error, MemoryError) or any(
+            sign in str(error) for sign in _SIGNS_OF_NO_MEMORY
+        ):
+            warn(_NO_MEMORY)
+            return REFUSED
         import traceback
 
         warn(f"{traceback.format_exc()}\nThis is a bug in evalcli. Please report it.")

@@ -16,6 +16,8 @@ from evalcli.version import __version__
 
 COMPLETION_VARIABLE = "_EVALCLI_COMPLETE"
 
+_EVALUATING: tuple[Command, ...] = ("classify", "regress")
+
 _ABOUT = """Tells you whether a model's predictions are any good: metrics with confidence
 intervals, judged against dummy models that know nothing.
 
@@ -94,7 +96,20 @@ def dispatch(argv: Sequence[str]) -> int:
         return error.exit_code
     except click.UsageError as error:
         command = error.ctx.command_path if error.ctx else "evalcli"
-        raise InputError(f"{error.format_message()}\nSee '{command} --help'.") from None
+        hint = _other_command(error, argv) or f"See '{command} --help'."
+        raise InputError(f"{error.format_message()}\n{hint}") from None
+
+
+def _other_command(error: click.UsageError, argv: Sequence[str]) -> str | None:
+    """Advice for one who left out the command, or took the wrong one."""
+    first = argv[0]
+    if first in _EVALUATING and isinstance(error, click.NoSuchOption):
+        other = next(command for command in _EVALUATING if command != first)
+        if any(error.option_name in option.opts for option in options_of(other)):
+            return f"It belongs to 'evalcli {other}'."
+    elif first not in (*_EVALUATING, "metrics") and os.path.exists(first):
+        return f"Try 'evalcli classify {first}' or 'evalcli regress {first}'."
+    return None
 
 
 def _program() -> click.Group:

@@ -1,10 +1,11 @@
 """One run of `classify` or `regress`: check the request, evaluate, write, print."""
 
+import gc
 import sys
-from collections.abc import Mapping
-from contextlib import redirect_stdout
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, redirect_stdout
 from dataclasses import replace
-from typing import Any
+from typing import Any, TextIO
 
 from evalcli.cli import files, streams
 from evalcli.cli.formats import PICTURES, encoded
@@ -16,6 +17,7 @@ from evalcli.report import Report
 
 GATE_FAILED = 1
 THRESHOLD = "threshold"
+_OUTCOME = ("conclusion", "gates")
 
 
 def run_evaluation(command: Command, preds: str, given: Mapping[str, Any]) -> int:
@@ -28,22 +30,37 @@ def run_evaluation(command: Command, preds: str, given: Mapping[str, Any]) -> in
         require_extra()
         options = replace(options, plot=True)
 
-    from evalcli import api
+    with _without_collecting():
+        from evalcli import api
 
-    with redirect_stdout(sys.stderr):  # what a plugin prints is no part of the report
+    # What a plugin prints is no part of the report.
+    with redirect_stdout(sys.stderr), progress_bar() as bar:
         wanted = settings.get
         if wanted is not None and wanted != THRESHOLD:
             wanted = api.reported_name(wanted, options)
             options = _computing(wanted, options, whole_report=bool(outputs))
-        with progress_bar() as progress:
-            report = api.evaluate(preds, options, progress)
-    number = None if wanted is None else _bare_number(report, wanted)
-    # Files come first, so that a reader who closes the pipe early does not cost them.
-    files.write_all(
-        {path: encoded(report, form, settings.everything) for path, form in outputs.items()}
-    )
+        report = api.evaluate(preds, options, bar.update)
+        number = None if wanted is None else _bare_number(report, wanted)
+        # Files come first, so that a reader who closes the pipe early does not cost them.
+        bar.is_writing = True
+        files.write_all(
+            {path: encoded(report, form, settings.everything) for path, form in outputs.items()}
+        )
     _print(report, settings, number)
+    if wanted is not None:
+        _warn_if_tuned(report, wanted)
     return 0 if report.passed else GATE_FAILED
+
+
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """Modules are many objects that never become garbage, so searching them only costs time."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _computing(name: str, options: Options, whole_report: bool) -> Options:
@@ -70,32 +87,48 @@ def _bare_number(report: Report, name: str) -> float:
     estimate = report[name]
     if estimate.value is None:
         raise InputError(f"{name} is undefined: {str(estimate.reason).rstrip('.')}.")
-    held_out = (threshold.cross_validated or {}).get(name) if threshold else None
-    if held_out is not None:
-        honest = "undefined" if held_out.value is None else f"{held_out.value:.4g}"
+    return estimate.value
+
+
+def _warn_if_tuned(report: Report, name: str) -> None:
+    held_out = (report.threshold and report.threshold.cross_validated) or {}
+    if name in held_out:
+        honest = "undefined" if held_out[name].value is None else f"{held_out[name].value:.4g}"
         streams.warn(
             f"Note: the threshold was tuned on these rows. Cross-validated, {name} is {honest}."
         )
-    return estimate.value
 
 
 def _print(report: Report, settings: Settings, number: float | None) -> None:
     if settings.prints_table:
-        from evalcli.render.layout import layout
-
-        streams.show_sections(layout(report, settings.everything))
-    elif number is not None:
+        _print_table(report, settings)
+        return
+    if number is not None:
         streams.show(f"{float(number)!r}\n")
     else:
         streams.emit(encoded(report, settings.format, settings.everything))
     if settings.plot:
-        from evalcli.render.pictures.terminal import draw
+        streams.show_aside(_plots(report, sys.stderr))
+    for gate in report.gates or ():
+        if not gate.passed:
+            streams.warn(f"FAIL {gate.rule}: {gate.message}")
 
-        stream = sys.stdout if settings.prints_table else sys.stderr
-        show = streams.show if settings.prints_table else streams.show_aside
-        charts = draw(report, streams.width_of(stream), streams.takes_colour(stream))
-        show("\n" + charts.strip("\n") + "\n")
-    if not settings.prints_table:
-        for gate in report.gates or ():
-            if not gate.passed:
-                streams.warn(f"FAIL {gate.rule}: {gate.message}")
+
+def _print_table(report: Report, settings: Settings) -> None:
+    from evalcli.render.layout import layout
+
+    sections = layout(report, settings.everything)
+    if not settings.plot:
+        streams.show_sections(sections)
+        return
+    # The plots must not push the outcome off the screen.
+    streams.show_sections(each for each in sections if each.key not in _OUTCOME)
+    streams.show(_plots(report, sys.stdout) + "\n")
+    streams.show_sections(each for each in sections if each.key in _OUTCOME)
+
+
+def _plots(report: Report, stream: TextIO) -> str:
+    from evalcli.render.pictures.terminal import draw
+
+    width, colour = streams.width_of(stream), streams.takes_colour(stream)
+    return f"\n{draw(report, width, colour, streams.encoding_of(stream))}\n"

@@ -38,7 +38,7 @@ def encoded(report: Report, form: str, everything: bool) -> Iterator[bytes]:
         case "html":
             from evalcli.render.pictures.page import to_page
 
-            yield to_page(report).encode()
+            yield to_page(report, everything).encode()
         case _:
             from evalcli.render.pictures.figure import to_png, to_svg
 

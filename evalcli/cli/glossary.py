@@ -16,6 +16,12 @@ _DIRECTIONS = {
     "zero": "nearer to zero is better",
     None: "neither direction is better",
 }
+_AVERAGES = {
+    "macro": "averaged over classes",
+    "weighted": "averaged over classes by their size",
+    "micro": "of all classes' counts pooled",
+    "samples": "averaged over rows (multilabel)",
+}
 _LIST_FOOTER = "* Reported only when named. 'evalcli metrics NAME' explains one."
 
 
@@ -34,12 +40,20 @@ def _listing() -> list[Section]:
     sections = []
     for family, members in families.items():
         rows = [
-            [Cell((each.name + "*" * (not each.default)).ljust(widest)), Cell(each.answers)]
+            [Cell((each.name + "*" * (not each.default)).ljust(widest)), Cell(_gist(each))]
             for each in members
         ]
         table = Grid([Column("", "word"), Column("", "text")], rows)
         sections.append(Section("family", family, [table]))
     return [*sections, Section("notes", "Notes", [Paragraph(_LIST_FOOTER, "muted")])]
+
+
+def _gist(metric: Entry) -> str:
+    """An average answers the same question as its metric, so it is told by how it averages."""
+    base, _, average = metric.name.rpartition("_")
+    if metric.family == "Several classes" and average in _AVERAGES:
+        return f"{base}, {_AVERAGES[average]}."
+    return metric.answers
 
 
 def _explanation(metric: Entry) -> Section:

@@ -2,7 +2,7 @@
 
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 from evalcli.cli.streams import is_terminal, takes_colour
@@ -11,15 +11,17 @@ PATIENCE_SECONDS = 1.0
 _FRAME_SECONDS = 0.1
 
 
-class _Bar(threading.Thread):
+class Bar(threading.Thread):
     """Draws from its own thread, so that it moves while the run is busy or blocked."""
 
     def __init__(self) -> None:
         super().__init__(daemon=True)
         self.finished = threading.Event()
         self.read: tuple[int, int | None] = (0, None)
+        self.is_writing = False
 
     def update(self, done: int, total: int | None) -> None:
+        """Tell the bytes read, and their total if it is known."""
         self.read = (done, total)
 
     def run(self) -> None:
@@ -45,23 +47,26 @@ class _Bar(threading.Thread):
             shown.start_time = bar.get_time() - PATIENCE_SECONDS
             while not self.finished.wait(_FRAME_SECONDS):
                 done, total = self.read
-                is_read = total is not None and done >= total
-                shown.total = None if is_read else total  # with no total, the bar pulses
-                size = decimal(done) + (f" of {decimal(total)}" if total and not is_read else "")
-                stage = "Analysing" if is_read else "Reading"
+                is_reading = total is not None and done < total and not self.is_writing
+                shown.total = total if is_reading else None  # with no total, the bar pulses
+                if is_reading:
+                    stage, size = "Reading", f"{decimal(done)} of {decimal(total or 0)}"
+                elif self.is_writing:
+                    stage, size = "Writing", ""
+                else:  # a pipe gives no sign of how much is to come
+                    stage, size = "Analysing" if total else "Working", f"{decimal(done)} read"
                 bar.update(task, completed=done, description=stage, size=size, refresh=True)
 
 
 @contextmanager
-def progress_bar() -> Iterator[Callable[[int, int | None], None] | None]:
-    """A function to tell the bytes read and their total, or None if nobody is watching."""
-    if not is_terminal(sys.stderr):
-        yield None
-        return
-    bar = _Bar()
-    bar.start()
+def progress_bar() -> Iterator[Bar]:
+    """A bar that is drawn only if somebody is watching."""
+    bar = Bar()
+    if is_terminal(sys.stderr):
+        bar.start()
     try:
-        yield bar.update
+        yield bar
     finally:
         bar.finished.set()
-        bar.join()
+        if bar.is_alive():
+            bar.join()
