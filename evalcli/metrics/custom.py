@@ -25,6 +25,8 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 CELLS = ("tn", "fp", "fn", "tp")
 SCORE_PARAMETERS = {"y_score", "score", "scores", "y_prob", "y_proba", "proba", "probas_pred"}
+MATH_DOMAIN = re.compile("math domain error|expected a .* input")  # as from math.log(0)
+PROBES = Counts(*np.arange(1.0, 25).reshape(4, 2, 3) ** 2 % 29)
 
 
 @overload
@@ -64,7 +66,6 @@ def _user_metric(
         for key, p in parameters.items()
         if p.default is p.empty and p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)
     ]
-    code = getattr(sys._getframe(2), "f_code", None)
     traits: dict[str, Any] = {
         "name": name,
         "answers": (inspect.getdoc(inner) or "").partition("\n")[0],
@@ -74,12 +75,14 @@ def _user_metric(
         "user": True,
         "headline": CLASSIFICATION + REGRESSION,
     }
-    guard = partial(_guarded, name, _loading[-1] if _loading else code and code.co_filename)
-    if len(required) == 1 or (required and set(required) <= set(CELLS)):
-        on_counts = guard(_on_counts(function, required))
+    guard = partial(_guarded, name, _loading[-1] if _loading else getattr(inner, "__module__", ""))
+    cells = [key for key in parameters if key in CELLS]
+    by_cell = bool(cells) and set(required) <= set(cells)
+    if by_cell or (len(required) == 1 and required != ["y_true"]):
+        on_counts = guard(_on_counts(function, cells if by_cell else []))
         better = better or _direction(on_counts)
         return OfCounts(function=on_counts, better=better, averages=("macro",), **traits)
-    names = required or list(parameters)
+    names = list(parameters)
     if len(names) < 2 or len(required) > 2:
         raise InputError(
             f"Metric {name} must take tp, fp, fn and tn, one Counts, or (y_true, y_pred); "
@@ -87,7 +90,7 @@ def _user_metric(
         )
     scored = names[1] in SCORE_PARAMETERS
     return OfArrays(
-        function=guard(lambda *arrays, **weights: float(function(*arrays, **weights))),
+        function=guard(partial(_on_arrays, function)),
         better=better,
         needs="scores" if scored else "labels",
         tasks=tuple(task for task in tasks if not (scored and task == "regression")),
@@ -99,6 +102,8 @@ def _user_metric(
 def _check_name(name: str) -> None:
     if not re.fullmatch(r"[^\W\d]\w*", name):
         raise InputError(f"A metric needs a name of letters, digits and _, not '{name}': name=...")
+    if name in ("threshold", *CELLS):
+        raise InputError(f"'{name}' is a column of the sweep. Give your metric another: name=...")
     try:
         taken = find(name)
     except InputError:
@@ -108,24 +113,40 @@ def _check_name(name: str) -> None:
         raise InputError(f"There already is a metric '{name}'. Give yours another: name=...")
 
 
-def _on_counts(function: Callable[..., Any], required: list[str]) -> Callable[[Counts], Any]:
+def _on_arrays(function: Callable[..., Any], *arrays: Any, **weights: Any) -> float:
+    return float(function(*map(np.copy, arrays), **weights))
+
+
+def _on_counts(function: Callable[..., Any], wanted: list[str]) -> Callable[[Counts], Any]:
+    """`wanted` names the cells that the function takes; none, if it takes one Counts."""
+
     def of_cells(*cells: Any) -> Any:
         counts = Counts(*cells)
-        if set(required) <= set(CELLS):
-            return function(**{cell: getattr(counts, cell) for cell in required})
-        return function(counts)
+        return function(**{c: getattr(counts, c) for c in wanted}) if wanted else function(counts)
 
-    def one_at_a_time(*cells: float) -> Any:
-        return of_cells(*map(np.float64, cells))
-
-    def on_counts(counts: Counts) -> Any:
+    def of_numbers(*cells: float) -> Any:
         try:
-            values = of_cells(*counts)
-        except (TypeError, ValueError):  # written with `if` or `math`, for single numbers
-            values = np.vectorize(one_at_a_time, otypes=[float])(*counts)
-        return np.broadcast_to(np.asarray(values, float), np.shape(counts.total))
+            return of_cells(*map(np.float64, cells))
+        except ValueError as error:
+            if MATH_DOMAIN.match(str(error)):
+                return np.nan
+            raise
 
-    return on_counts
+    def all_at_once(counts: Counts) -> Any:
+        # Copies, since `tp += 1` would change the counts that every other metric reads.
+        return np.asarray(of_cells(*(np.array(cell, float) for cell in counts)), float)
+
+    def one_by_one(counts: Counts) -> Any:
+        return np.vectorize(of_numbers, otypes=[float])(*counts)
+
+    # Code for single numbers may fail on arrays (`if`), or quietly mix them up (`np.sum`).
+    try:
+        with np.errstate(all="ignore"):
+            fast, slow = all_at_once(PROBES), one_by_one(PROBES)
+        agree = fast.shape == slow.shape and np.allclose(fast, slow, 1e-9, 0, equal_nan=True)
+    except Exception:
+        agree = False
+    return all_at_once if agree else one_by_one
 
 
 def _direction(on_counts: Callable[[Counts], Any]) -> Better | None:
