@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 from functools import partial
 
 import numpy as np
@@ -42,13 +43,15 @@ def test_a_clearly_better_model_is_called_better(task):
     assert report["changes"]["old"]["fixed"] > report["changes"]["old"]["broke"]
 
 
+def with_a_copy(columns):
+    return columns | {
+        re.sub("^(new|prob)", "old", k): columns[k] for k in columns if "old" not in k
+    }
+
+
 @each_task
 def test_a_copy_of_the_model_is_never_different(task):
-    columns = predictions(task)
-    own = [name for name in columns if name.startswith(("new", "prob_"))]
-    columns |= {
-        "old" + name.removeprefix("new").removeprefix("prob"): columns[name] for name in own
-    }
+    columns = with_a_copy(predictions(task))
     rule = f"{MAIN[task]} within 0.05 of old"
     report = report_of(task, columns, vs=RIVAL[task], require=rule, **every_metric(task))
     assert set(verdicts(report, "old").values()) <= {"unclear", None}
@@ -64,6 +67,20 @@ def test_a_few_rows_prove_nothing(task, rows):
         report = report_of(task, predictions(task, rows, seed), vs=RIVAL[task])
         for rival in ("baseline", "old"):
             assert not [k for k, own in verdicts(report, rival).items() if own == "better"], seed
+
+
+@pytest.mark.parametrize(
+    ("task", "names"),
+    [
+        ("binary", ["accuracy", "f1", "roc_auc"]),
+        ("multiclass", ["accuracy", "f1_macro", "top2_accuracy"]),
+        ("multilabel", ["subset_accuracy", "f1_micro"]),
+    ],
+)
+def test_agreeing_on_a_few_rows_does_not_show_that_two_models_are_close(task, names):
+    rules = [f"{name} within 0.001 of old" for name in names]
+    report = report_of(task, with_a_copy(predictions(task, 12)), vs=RIVAL[task], require=rules)
+    assert [gate["rule"] for gate in report["gates"] if gate["passed"]] == []
 
 
 def test_metrics_that_a_dummy_makes_perfect_get_no_verdict():
@@ -479,3 +496,7 @@ def test_any_options_on_awkward_input_give_a_report_or_a_refusal(task, first):
             error.add_note(f"awkward_report({task!r}, {seed})")
             raise
     assert reported >= 15
+
+
+def test_a_plot_of_one_huge_residual():
+    assert sum(regress({"y": [1.0], "pred": [1e17]}, plot=True).charts.residuals["count"]) == 1

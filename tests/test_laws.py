@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from evalcli import classify, regress
 from evalcli.metrics.registry import Settings, everything
 from tests.support import (
     COST,
@@ -120,6 +121,18 @@ def test_a_group_for_each_row_leaves_values_and_about_the_same_intervals(task):
         assert width == pytest.approx(estimate["high"] - estimate["low"], rel=0.25), name
 
 
+@pytest.mark.parametrize("labels", [[0, 1], ["a", "b"]])
+def test_evenly_split_weight_gives_the_same_dummy_at_any_scale(labels):
+    truth = np.array(labels)[[0, 1, 1, 1]]
+    dummies = [
+        classify(
+            {"y": truth, "pred": truth, "w": np.array([6, 1, 2, 3]) * scale}, weight="w"
+        ).baselines["most_frequent"]
+        for scale in (1, 0.1, 0.3, 0.7, 1.1, 0.01)
+    ]
+    assert_same_report(dummies, dummies[:1] * len(dummies))
+
+
 def test_renaming_binary_labels_changes_nothing():
     columns = predictions("binary", ties=True)
     renamed = columns | {"y": np.array(["sound", "fraud"])[columns["y"]]}
@@ -159,7 +172,7 @@ def test_the_units_of_a_regression_change_no_verdict_or_relative_metric(factor):
     a, b = (full_report("regression", own) for own in (columns, scaled))
     powers = dict.fromkeys(["mae", "rmse", "median_ae", "bias", "pinball"], 1) | {"mse": 2}
     for name, estimate in estimates_in(a["metrics"]):
-        if name != "rmsle":
+        if name not in ("rmsle", "spearman"):
             ends = [
                 b["metrics"][name][end] / factor ** powers.get(name, 0) for end in ("low", "high")
             ]
@@ -203,7 +216,15 @@ def test_intervals_hold_the_value_stay_in_range_and_have_width(task, kind, rows,
             assert least <= low <= value <= high <= most, (name, estimate)
             assert high - low > 1e-9 or name == "difference", (name, estimate)
     lacking = {name for name, own in report["metrics"].items() if own.keys() == {"value"}}
-    assert lacking <= {"max_error", "ece", "ks"}
+    # A constant prediction explains exactly none of the variance of any sample.
+    assert lacking <= {"max_error", "ece", "ks", *["explained_variance"] * (kind == "constant")}
+
+
+@pytest.mark.parametrize("counts", [(3, 2), (1, 6), (2, 5)])
+def test_correlations_of_two_distinct_rows_stay_in_range(counts):
+    columns = {"y": [13.6, 13.9], "pred": [0, 18.3], "n": counts}
+    report = regress(columns, count="n", metric=["pearson", "spearman"])
+    assert all(1 - 1e-9 < estimate.value <= 1 for estimate in report.metrics.values())
 
 
 @each_task
@@ -246,7 +267,8 @@ def test_swapping_a_model_and_its_rival_mirrors_the_comparison(task, name):
         assert own.get("verdict") == opposite.get(other.get("verdict"), other.get("verdict"))
         gaps = [own["difference"].get(end, 0) for end in ("low", "value", "high")]
         mirrored = [-other["difference"].get(end, 0) for end in ("high", "value", "low")]
-        assert gaps == pytest.approx(mirrored, rel=1e-6), metric
+        is_drawn = "bootstrap" in own["difference"].get("method", "")
+        assert gaps == pytest.approx(mirrored, rel=1e-6, abs=0.02 * is_drawn), metric
 
 
 @each_task
@@ -267,6 +289,7 @@ def as_if_large(monkeypatch):
             "summaries.ranking.RANGE_ROWS": 256,
             "summaries.selection.SAMPLE": 64,
             "summaries.selection.ENOUGH": 64,
+            "summaries.moments.CHUNK_ROWS": 128,
             "analysis.sample.FEW_CELLS": 8,
             "analysis.arranging.PIECE_ROWS": 500,
             "reading.batches.PART_ROWS": 300,

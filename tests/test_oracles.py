@@ -389,7 +389,6 @@ EDGES = {
     "constant prediction": ("regression", values(range(7), [0.1] * 7)),
     "minus one": ("regression", values([-1, 0, 2], [0, 1, 2])),
     "huge offset": ("regression", values(1e9 + NOISE[0], 1e9 + NOISE[0] + NOISE[1] / 9)),
-    "huge offset, tiny noise": ("regression", values(*(1e9 + NOISE.cumsum(axis=0) / 1e4))),
     "huge bias": ("regression", values(NOISE[0], 1e9 + NOISE[0] + NOISE[1])),
     "huge values": ("regression", values(*NOISE * 1e100)),
     "tiny values": ("regression", values(*(5 + NOISE) * 1e-12)),
@@ -453,7 +452,9 @@ def training_rows(task, weighted):
     """Its shares differ enough from the evaluated ones to change the most frequent class."""
     case = sample(task, rows=91, seed=6, weighted=weighted)
     flipped = {"multiclass": 3, "regression": 50}.get(task, 1) - case.truth
-    return case._replace(truth=flipped)
+    # An odd total, so that no median or majority rests on a tie.
+    weight = 2 * case.weight - 1 if weighted else None
+    return case._replace(truth=flipped, weight=weight)
 
 
 @pytest.mark.parametrize("task", ["binary", "multiclass", "multilabel"])

@@ -206,6 +206,13 @@ def test_tune_on_chooses_there_and_reports_here(weight):
     assert tuned["versus"]["old"]["f1"]["value"] == pytest.approx(rival)
 
 
+def test_scores_in_the_tuning_file_stay_scores_when_they_look_like_labels():
+    here = {"y": [0, 1, 1], "new": [0.1, 0.6, 0.7], "old": [0.2, 0.3, 1.0]}
+    there = {"y": [0, 1], "new": [0.2, 0.8], "old": [0.0, 1.0]}
+    report = binary(here, vs="old", threshold="max:f1", tune_on=there)
+    assert report["versus"]["old"]["recall"]["value"] == 0.5
+
+
 @pytest.mark.parametrize("weight", [None, "w"])
 @pytest.mark.parametrize(
     ("options", "scale"),
