@@ -1,5 +1,6 @@
 """`classify` and `regress`: check the options, read the rows, study them."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -46,6 +47,11 @@ def evaluate(data: Any, options: Options, progress: Progress | None = None) -> R
     for plugin in options.plugin:
         load_plugin(plugin)
     plan = Plan.of(options)
+    if _is_same(data, options.tune_on):
+        raise InputError(
+            "--tune-on names the rows that are evaluated, which would flatter the model. "
+            "Leave it out to get cross-validated figures."
+        )
     # A formula is left to divide by zero: what is not finite is then reported as undefined.
     with np.errstate(all="ignore"), _connected(data, plan) as options:
         rows = reading.read(data, options, progress)
@@ -83,6 +89,12 @@ def _connected(data: Any, plan: Plan) -> Iterator[Options]:
     send_whole(options.plugin)
     with connect(options.cluster) as connection:
         yield replace(options, cluster=Cluster(connection))
+
+
+def _is_same(one: Any, other: Any) -> bool:
+    if isinstance(one, str | os.PathLike) and isinstance(other, str | os.PathLike):
+        return os.path.realpath(one) == os.path.realpath(other)
+    return one is other is not None
 
 
 def _constant(text: str | None, rows: Dataset) -> float | None:

@@ -110,7 +110,8 @@ def test_every_figure_equals_the_local_one(client, tmp_path, task, kind, options
 
 def test_training_and_tuning_files_are_read_there_too(client, tmp_path):
     data = shards(tmp_path, table("binary"))
-    same_both_ways(client, "binary", data, train=data, tune_on=data, threshold="max:mcc")
+    other = str(tmp_path / "part-[23].parquet")
+    same_both_ways(client, "binary", data, train=other, tune_on=other, threshold="max:mcc")
 
 
 def test_one_large_file_is_split_and_exchanged_in_stages(client, tmp_path, monkeypatch):

@@ -42,11 +42,12 @@ def _classifiers(source: Sample, constant: float | None) -> dict[str, tuple[Arra
     shares = np.nan_to_num(source.truth[MASS] / source.totals[MASS][:, None]).clip(0, 1)
     classes = np.arange(source.classes)
     fixed = None if constant is None else (classes == constant)[None] * 1.0
+    rounded = shares.round(12)  # so that a tie is one, in whatever order weights were added
     if source.data.task == "multiclass":
-        commonest = (classes == shares.argmax(axis=1)[:, None]) * 1.0
+        commonest = (classes == rounded.argmax(axis=1)[:, None]) * 1.0
         even = np.nan_to_num((shares > 0) / (shares > 0).sum(axis=1, keepdims=True))
     else:
-        commonest, even = (shares > 0.5) * 1.0, np.full_like(shares, 0.5)
+        commonest, even = (rounded > 0.5) * 1.0, np.full_like(shares, 0.5)
         if constant is None or source.data.task == "binary":
             fixed = np.full_like(shares, 1.0 if constant is None else constant)
     found = {

@@ -94,7 +94,9 @@ def _marks(labels: set[int], span: tuple[float, float], part: Range) -> Array:
 
 
 def _edges(least: float, most: float) -> Array:
-    least, most = (least - 0.5, most + 0.5) if least == most else (least, most)
+    if most - least <= 1e-12 * abs(most):
+        pad = max(0.5, 1e-6 * abs(most))
+        least, most = least - pad, most + pad
     return np.unique(np.linspace(least / 2, most / 2, SCORE_BINS + 1) * 2)
 
 

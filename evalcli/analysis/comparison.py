@@ -108,7 +108,9 @@ def difference(
     p_value = nothing
     if metric.name == "accuracy":
         p_value = _mcnemar(gap, variance, sample.size / spread.inflation)
-        certain = p_value < 1 - sample.confidence
+        # McNemar's test cannot allow for few groups, as the interval does.
+        certain = (p_value < 1 - sample.confidence) & (certain | (not sample.grouped))
+        p_value = np.where(np.isfinite(reach) | (not sample.grouped), p_value, np.nan)
     elif delong:
         p_value = np.where(
             variance > 1e-9 / sample.size**2, normal_p(gap / np.sqrt(variance)), np.nan

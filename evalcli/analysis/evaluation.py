@@ -161,7 +161,8 @@ def _measured(sample: Sample, metric: Metric, fit: Fit, spread: Spread | None) -
     if spread is None or fit.interval is None:
         return Measured(metric, fit, None, None)
     low, high = tidied(metric, fit.value, fit.interval(spread))
-    flat = ~(high - low > 1e-13 * np.abs(fit.value)) & np.isfinite(fit.value)
+    noise = 1e-13 * np.abs(fit.value) + 1e-9 * np.abs(fit.value - finite(metric.perfect or 0, 0.0))
+    flat = ~(high - low > noise) & np.isfinite(fit.value)
     flat &= (sample.size > 1.001) & np.isfinite(spread.variance)
     if flat.any():
         reach = _unseen_reach(sample, metric, fit.value, spread)

@@ -88,6 +88,9 @@ def _cut(sample: Sample, plan: Plan, model: int, offer: Offer, tune_on: Sample |
         return Cut(partial(_at_least, model, as_stored(about, given)), given)
 
     source = tune_on or sample
+    if source.data.models[model].score_range is None:
+        whose = f" of {about.name}" if model else ""
+        raise InputError(f"--tune-on holds only labels{whose}, and choosing needs scores.")
     validated = tune_on is None and not too_few_for_folds(sample)
     by_score = validated and sample.data.task == "binary" and not sample.grouped
     goal, choices = _settled(source, rule, model, by_score)

@@ -40,6 +40,8 @@ class Goal:
         objective = self.objective
         merit = objective.sign * objective.metric.on(Counts(*table[MASS]))
         merit[~np.isfinite(merit)] = -np.inf
+        if objective.metric.low < 0 < objective.metric.high < np.inf:
+            merit[np.abs(merit) < TIE * objective.metric.high] = 0
         attained = [self._attained(bound, table, case) for bound in objective.bounds]
         miss = np.zeros(len(thresholds) if attained else 1)
         for bound, values in zip(objective.bounds, attained, strict=True):

@@ -74,7 +74,7 @@ def find(text: str, settings: Settings | None = None) -> Metric:
     settings = settings or Settings()
     name, bracket, label = text.strip().partition("[")
     key = name if name in METRICS else re.sub(r"[\s-]+", "_", name.strip().lower())
-    metric = _plain(key, settings) or _averaged(key, settings)
+    metric = _plain(key, settings) or _averaged(key, settings) or _averaged(name, settings)
     if metric is None:
         known = [*(m.name for m in everything(settings)), *METRICS, *_aliases()]
         raise InputError(

@@ -226,7 +226,8 @@ def spearman(y_true: Array, y_pred: Array, sample_weight: Array | None = None) -
         return (up_to - mass / 2 - up_to[-1] / 2)[place]  # type: ignore[no-any-return]
 
     a, b = centred_ranks(y_true), centred_ranks(y_pred)
-    return pearson(*(np.average(x, weights=sample_weight) for x in (a * b, a * a, b * b)))
+    means = (np.average(x, weights=sample_weight) for x in (a * b, a * a, b * b))
+    return np.clip(pearson(*means), -1, 1)
 
 
 @family("pinball|pinball_loss|mean_pinball_loss|quantile_loss", "pinball")

@@ -25,13 +25,9 @@ def fingerprints(sets: LabelSets) -> Array:
     return running[ends] - running[ends - sets.sizes]  # type: ignore[no-any-return]
 
 
-def row_keys(rows: Rows, weights: bool = False) -> Array:
+def row_keys(rows: Rows) -> Array:
     """A random-looking number for each row that depends only on what the row holds."""
     columns = [rows.truth, *(held for model in rows.models for held in (model.pred, model.score))]
-    if weights and rows.mass is not None:
-        # Relative to the largest, so that scaling the weights changes nothing.
-        weight = rows.mass if rows.count is None else rows.mass / rows.count
-        columns.append((weight / weight.max()).astype(np.float32))
     keys = np.zeros(len(rows), np.uint64)
     for column in columns:
         if isinstance(column, LabelSets):

@@ -117,7 +117,8 @@ class View:
         truth = self.rows.truth
         if isinstance(truth, LabelSets):
             row = self.remember("truth rows", lambda: truth.rows)
-            return np.bincount(row, self.pick(per_class, truth.labels, row), len(truth))
+            sums = np.bincount(row, self.pick(per_class, truth.labels, row), len(truth))
+            return sums.astype(float, copy=False)  # of no labels at all, it is whole
         if truth.dtype == bool:
             return truth * self.per_row(per_class[:, 0])  # type: ignore[no-any-return]
         return self.pick(per_class, truth)

@@ -18,6 +18,7 @@ import numpy as np
 from evalcli.execution.parts import Parts
 from evalcli.summaries.moments import View, add_up, lengths
 from evalcli.summaries.rows import Array, LabelSets, Rows
+from evalcli.summaries.sorting import ascending
 from evalcli.summaries.tally import Tally
 
 T = TypeVar("T")
@@ -184,7 +185,7 @@ def _at_or_above(thresholds: Array, ranges: Array, ordered: bool, sides: Sequenc
     found = []
     for tally, bounds in sides:
         own = tally.cut(*bounds[ranges])
-        own = own if ordered else own.take(own.scores.argsort())
+        own = own if ordered else own.take(ascending(own.scores)[1])
         found += own.onward(own.scores.searchsorted(thresholds))
     return np.stack(found, axis=1)
 

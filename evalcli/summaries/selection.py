@@ -14,6 +14,7 @@ import numpy as np
 from evalcli.execution.parts import Parts
 from evalcli.summaries.moments import View
 from evalcli.summaries.rows import Array, Rows, take
+from evalcli.summaries.sorting import ascending
 
 SAMPLE = 2**16  # values to bring back for choosing a bracket
 ENOUGH = 2**19  # a bracket that holds no more than this is brought back whole
@@ -52,7 +53,8 @@ def quantiles(
         unsettled = []
         for index in waiting:
             own = order[slice(*spans[index])]
-            inner, masses = _ascending(values[own], mass[own])
+            inner, ranked = ascending(values.take(own))
+            masses = mass.take(own).take(ranked)
             under, on_low, within, on_high, _ = weights[:, index]
             total = weights[:, index].sum()
             line = np.concatenate([[-np.inf, low[index]], inner, [high[index], np.inf]])
@@ -77,13 +79,6 @@ def quantiles(
             unsettled.append(index)
         waiting = np.array(unsettled, np.intp)
     return answer
-
-
-def _ascending(values: Array, mass: Array) -> tuple[Array, Array]:
-    if (mass == mass[:1]).all():
-        return np.sort(values), mass
-    order = values.argsort()
-    return values[order], mass[order]
 
 
 def _look(

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from evalcli.summaries.rows import Array
+from evalcli.summaries.sorting import ascending, sort
 
 
 class Tally(NamedTuple):
@@ -35,9 +36,11 @@ class Tally(NamedTuple):
     def sort(self) -> None:
         """In place."""
         if self.loads is None:
-            self.scores.sort()
+            sort(self.scores)
         else:
-            self.scores[:], self.loads[:] = self.take(self.scores.argsort())
+            self.scores[:], order = ascending(self.scores)
+            for layer in self.loads:
+                layer[:] = layer.take(order)
 
     def changes(self) -> Array:
         """Where a score differs from the one before it."""

@@ -49,8 +49,11 @@ def _slices(sample: Sample) -> list[Rows]:
     def collect() -> list[Rows]:
         rows = concatenate(list(sample.data.parts.gather(sample.decide)))
         # Rivals and weights only break ties, so that they leave the model's resamples alone.
-        own, all_of_it = row_keys(Rows(rows.truth, rows.models[:1])), row_keys(rows, weights=True)
-        rows = take(rows, (own ^ (all_of_it >> np.uint64(44))).argsort())
+        keys = row_keys(Rows(rows.truth, rows.models[:1]))
+        if len(rows.models) > 1:
+            keys ^= row_keys(rows) >> np.uint64(44)
+        weight = _weight(rows)
+        rows = take(rows, keys.argsort() if weight is None else np.lexsort((weight, keys)))
         if rows.slice is None:
             return [rows]
         ends = np.cumsum(np.bincount(rows.slice, None, sample.slices))
@@ -83,8 +86,11 @@ def _arrays(
             one = spelled(one.argmax())
         pred = np.repeat(np.asarray(one)[None], len(rows), axis=0)
         pred = pred.astype(int) if task in ("binary", "multilabel") and not scored else pred
-    weight = rows.mass if rows.mass is None or rows.count is None else rows.mass / rows.count
-    return spelled(rows.truth), pred, weight
+    return spelled(rows.truth), pred, _weight(rows)
+
+
+def _weight(rows: Rows) -> Array | None:
+    return rows.mass if rows.mass is None or rows.count is None else rows.mass / rows.count
 
 
 def _label_values(labels: Sequence[str]) -> Array:

@@ -116,8 +116,14 @@ def _pooled(sample: Sample, metric: OfCounts, player: Player) -> Fit:
         sample.size,
         partial(share_interval, sample, metric, value),
         _influence(sample, player, slope(), cells),
+        cushion=unseen_row(sample, metric),
         rest=pooled_value(metric, others(cells, 1), every_class) if sample.slices > 1 else None,
     )
+
+
+def unseen_row(sample: Sample, metric: Metric) -> Any:
+    """The variance that half a row at the far end of the metric's range would add."""
+    return ((metric.high - metric.low) / sample.size) ** 2 / 2 if metric.bounded else 0.0
 
 
 def share_interval(sample: Sample, metric: Metric, value: Array, spread: Spread) -> Ends:
@@ -141,7 +147,9 @@ def _influence(sample: Sample, player: Player, slope: Array, cells: Array) -> Ca
 
 
 def truth_influence(base: Array, gains: Array, view: View) -> Any:
-    return view.per_row(base) + view.of_truth(gains)
+    pull = view.of_truth(gains)
+    pull += view.per_row(base)
+    return pull
 
 
 def _outcome_influence(model: int, base: Array, gains: Array, view: View) -> Any:

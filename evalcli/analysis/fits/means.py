@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from evalcli.analysis.distributions import critical
-from evalcli.analysis.fits.counts import share_interval
-from evalcli.analysis.fits.fit import Fit, Spread, others
+from evalcli.analysis.fits.counts import share_interval, truth_influence, unseen_row
+from evalcli.analysis.fits.fit import Fit, Influence, Spread, others
 from evalcli.analysis.intervals import Ends, finite, hall, slopes, stretched
-from evalcli.analysis.sample import Player, Reader, Sample
-from evalcli.metrics.kinds import OfMeans
+from evalcli.analysis.sample import Dummy, Player, Reader, Sample
+from evalcli.metrics.kinds import SINGLE_LABEL, OfMeans
 from evalcli.summaries.moments import MASS, View
-from evalcli.summaries.rows import Array
+from evalcli.summaries.rows import Array, Rows
 
 Terms = Callable[[Any], tuple[Any, ...]]
 
@@ -49,15 +49,33 @@ def _fit(sample: Sample, metric: OfMeans, player: Player, sums: Array) -> Fit:
         low, high = (metric.function(means[0] + move / slope[0]) for move in (down, up))
         return np.where(np.isnan(low) & ~np.isnan(high), metric.low, low), high
 
+    influence: Influence = partial(
+        _influence, metric.terms, sample.reader(player), slope / mass, means
+    )
+    if isinstance(player, Dummy) and sample.data.task in SINGLE_LABEL:
+        influence = _by_class(sample, influence)
     return Fit(
         value,
         sample.size,
         interval if metric.skewed else partial(share_interval, sample, metric, value),
-        partial(_influence, metric.terms, sample.reader(player), slope / mass, means),
+        influence,
         on_rows=sample.needs_rows(metric, player),
         skewed=metric.skewed,
+        cushion=0.0 if metric.skewed else unseen_row(sample, metric),
         rest=finite(metric.function(*others(sums) / others(mass))) if sample.slices > 1 else None,
     )
+
+
+def _by_class(sample: Sample, influence: Influence) -> Influence:
+    """A dummy tells rows apart by their class alone, so one row of each class shows its pull."""
+    is_binary = sample.data.task == "binary"
+    classes = np.array([False, True]) if is_binary else np.arange(sample.classes)
+    owner = np.repeat(np.arange(sample.slices), len(classes))
+    view = View(Rows(np.tile(classes, sample.slices), (), slice=owner), sample.slices)
+    pulls = view.full(influence(view)).reshape(sample.slices, -1)
+    if is_binary:
+        return partial(truth_influence, pulls[:, 0], np.diff(pulls))
+    return partial(truth_influence, np.zeros(sample.slices), pulls)
 
 
 def _influence(terms: Terms, read: Reader, slope: Array, means: Array, view: View) -> Any:

@@ -18,6 +18,7 @@ from evalcli.metrics.kinds import Climb, Metric, OfSteps
 from evalcli.summaries.moments import MASS, SQUARE, View, dot, effective_rows, layer
 from evalcli.summaries.ranking import Range, Ranking, by_slice, members
 from evalcli.summaries.rows import Array
+from evalcli.summaries.sorting import ascending
 from evalcli.summaries.steps import Squares, Steps, steps
 
 # Whether each row's influence can be looked up afterwards. A thinned table keeps steps that are
@@ -60,8 +61,8 @@ class Positions:
             for label in range(self.classes if rows is None or len(rows) else 0):
                 case, column = label * view.slices + index, scores[label]
                 # Searching in order is several times as fast as searching at random.
-                order = column.argsort() if rows is None else rows[column[rows].argsort()]
-                own = column.take(order)
+                own, order = ascending(column if rows is None else column.take(rows))
+                order = order if rows is None else rows.take(order)
                 marks = self.scores[self.starts[case] : self.starts[case + 1]]
                 at = marks.searchsorted(own, "right")
                 if len(marks):
