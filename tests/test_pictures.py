@@ -10,10 +10,8 @@ from rich.cells import cell_len
 from sklearn import metrics as oracle
 
 import evalcli
-from evalcli.render import pictures
 from evalcli.render.pictures.catalogue import charts_of
 from evalcli.render.pictures.model import Axis
-from evalcli.render.pictures.slider import slider_of
 from evalcli.render.pictures.terminal import draw
 from evalcli.render.text import distinct, shortened
 
@@ -95,7 +93,10 @@ def test_the_mark_is_at_the_threshold_in_use():
     assert marked == pytest.approx((report["fpr"].value, report["recall"].value))
 
 
+@pytest.mark.usefixtures("extra")
 def test_every_stop_of_the_slider_has_the_counts_of_its_threshold():
+    from evalcli.render.pictures.slider import slider_of
+
     data = scored(20_000)
     texts = slider_of(evalcli.classify(data, plot=True), []).texts
     for threshold, tp, fp in zip(texts["threshold"], texts["tp"], texts["fp"], strict=True):
@@ -202,7 +203,14 @@ def test_pages_of_many_rows_are_small_and_repeatable():
     assert len(to_page(regression(*data.values())).encode()) < 1_500_000
 
 
-def test_a_missing_extra_names_the_install_command(monkeypatch):
+def test_a_missing_extra_is_told_before_any_data_is_read(run, monkeypatch, tmp_path):
     monkeypatch.setitem(sys.modules, "vl_convert", None)
-    with pytest.raises(evalcli.InputError, match=r'pip install "\.\[report\]"'):
-        pictures.require_extra()
+    outcome = run("classify", "absent.csv", "-o", tmp_path / "r.html")
+    assert outcome.status == 2
+    assert 'pip install ".[report]"' in outcome.err
+
+
+@pytest.mark.usefixtures("extra")
+def test_a_notebook_shows_the_page_if_there_are_charts():
+    assert "<iframe" in evalcli.classify(scored(), plot=True)._repr_html_()
+    assert "<table" in evalcli.classify(scored())._repr_html_()

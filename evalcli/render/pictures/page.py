@@ -42,6 +42,7 @@ def to_page(report: Report, everything: bool = False) -> str:
     return templates.get_template("page.html").render(
         source=visible(str(report.input.get("source") or "predictions")),
         passed=report.passed,
+        is_multilabel=report.task == "multilabel",
         labels=distinct((report.labels or ())[:2], _LONGEST_LABEL),
         sections=sections,
         folded=[section for section in _in_full(report) if section not in sections],

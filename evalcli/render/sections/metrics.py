@@ -77,7 +77,7 @@ def rivals(report: Report, everything: bool) -> Iterator[Section]:
             continue
         columns = [
             _METRIC,
-            Column("This"),
+            Column("This", spare=True),
             Column(rival if len(rival) <= 8 else "Other"),
             Column("Change"),
             interval_column(report),

@@ -25,7 +25,7 @@ def interval_marks(chart: Intervals) -> list[Spec]:
     left = max(map(len, labels)) * CHARACTER_WIDTH + 12
     right = PANEL_WIDTH - max(map(len, values)) * CHARACTER_WIDTH - 16
     rivals = list(dict.fromkeys(name for bar in chart.bars for name in bar.rivals))
-    has_one_scale = len({(bar.axis.low, bar.axis.high) for bar in chart.bars}) == 1
+    ranges = [(bar.axis.low, bar.axis.high) for bar in chart.bars]
     marks = []
     for place, (bar, label, value) in enumerate(zip(chart.bars, labels, values, strict=True)):
         y = (place + 0.5) * _ROW
@@ -33,7 +33,7 @@ def interval_marks(chart: Intervals) -> list[Spec]:
         marks.append(mark("text", [name], limit=left - 6))
         marks.append(mark("text", [{"x": PANEL_WIDTH - 4, "y": y, "text": value}], align="right"))
         marks += _track(bar, left, right, y, rivals, chart.reference)
-        if not has_one_scale or bar is chart.bars[-1]:
+        if ranges[place] not in ranges[place + 1 : place + 2]:  # rows above share these ends
             marks.append(_scale_ends(bar, left, right, y))
     top = len(chart.bars) * _ROW + 20
     return marks + legend(_entries(chart, rivals), 0, top)
@@ -67,7 +67,7 @@ def _track(
 
 def _scale_ends(bar: Bar, left: float, right: float, y: float) -> Spec:
     ends = [
-        {"x": x, "y": y + 11, "text": tick(end), "align": align}
+        {"x": x, "y": y + 12, "text": tick(end), "align": align}
         for x, end, align in ((left, bar.axis.low, "left"), (right, bar.axis.high, "right"))
     ]
     return mark("text", ends, fontSize=8, fill=palette.MUTED)
