@@ -37,17 +37,16 @@ def terminal_html(report: evalcli.Report) -> str:
 def main() -> None:
     chromium = shutil.which("chromium") or sys.exit("This needs chromium on PATH.")
     with chdir(HERE.parent.parent):
-        plain = evalcli.classify(SAMPLE)
-        compared = evalcli.classify(SAMPLE, vs=["old"], plot=True)
+        report = evalcli.classify(SAMPLE, plot=True)
     with sync_playwright() as driver:
         browser = driver.chromium.launch(executable_path=chromium)
         page = browser.new_page(viewport={"width": 1160, "height": 800})
-        page.set_content(terminal_html(plain))
+        page.set_content(terminal_html(report))
         page.locator("pre").screenshot(path=HERE / "terminal.png")
-        page.set_content(to_page(compared))
-        # From the top to the end of the threshold slider's section.
-        box = page.locator("#explorer").bounding_box()
-        clip = {"x": 0, "y": 0, "width": 1160, "height": box["y"] + box["height"] + 16}
+        page.set_content(to_page(report))
+        # From the top to the first curves under the threshold slider.
+        box = page.locator('[data-chart="roc"]').bounding_box()
+        clip = {"x": 0, "y": 0, "width": 1160, "height": box["y"] + box["height"] + 12}
         page.screenshot(path=HERE / "report.png", full_page=True, clip=clip)
 
 
