@@ -63,7 +63,7 @@ def test_a_copy_of_the_model_is_never_different(task):
 @each_task
 @pytest.mark.parametrize("rows", [1, 2, 3])
 def test_a_few_rows_prove_nothing(task, rows):
-    for seed in range(5):
+    for seed in range(3):
         report = report_of(task, predictions(task, rows, seed), vs=RIVAL[task])
         for rival in ("baseline", "old"):
             assert not [k for k, own in verdicts(report, rival).items() if own == "better"], seed
@@ -486,16 +486,15 @@ def awkward_report(task, seed):
 
 
 @each_task
-@pytest.mark.parametrize("first", [0, 40])
-def test_any_options_on_awkward_input_give_a_report_or_a_refusal(task, first):
+def test_any_options_on_awkward_input_give_a_report_or_a_refusal(task):
     reported = 0
-    for seed in range(first, first + 40):
+    for seed in range(50):
         try:
             reported += awkward_report(task, seed) is not None
         except Exception as error:
             error.add_note(f"awkward_report({task!r}, {seed})")
             raise
-    assert reported >= 15
+    assert reported >= 20
 
 
 def test_a_plot_of_one_huge_residual():

@@ -20,7 +20,6 @@ from tests.support import (
 )
 
 each_task = pytest.mark.parametrize("task", TASKS)
-with_and_without_ties = pytest.mark.parametrize("ties", [False, True], ids=["distinct", "ties"])
 
 SETUPS = {
     "plain": {},
@@ -66,17 +65,21 @@ def without_weight_sums(part):
     return {key: without_weight_sums(inner) for key, inner in part.items() if key not in sums}
 
 
+def partly_tied(task, rows):
+    tied, distinct = (predictions(task, rows, ties=ties) for ties in (True, False))
+    return {name: np.where(np.arange(rows) % 2, tied[name], distinct[name]) for name in tied}
+
+
 @each_scenario
-@with_and_without_ties
-def test_count_equals_repeating_rows(task, options, ties):
-    columns = predictions(task, 60, ties=ties)
+def test_count_equals_repeating_rows(task, options):
+    columns = partly_tied(task, 60)
     repeated = take(columns, np.repeat(np.arange(60), columns["n"]))
     counted = full_report(task, columns, count="n", **options)
     assert_same_report(counted, full_report(task, repeated, **options))
 
 
 @pytest.mark.parametrize(("task", "options"), [s for s in SCENARIOS if "weight" in s.values[1]])
-@pytest.mark.parametrize("factor", [1e-150, 0.37, 1e12])
+@pytest.mark.parametrize("factor", [3e-150, 7e12])
 def test_scaling_weights_changes_nothing(task, options, factor):
     columns = predictions(task, ties=True)
     scaled = columns | {"w": columns["w"] * factor}
@@ -103,9 +106,8 @@ def test_a_zero_equals_dropping_the_row(task, role):
 
 
 @each_scenario
-@with_and_without_ties
-def test_row_order_and_shards_change_nothing(task, options, ties, tmp_path):
-    columns = predictions(task, ties=ties)
+def test_row_order_and_shards_change_nothing(task, options, tmp_path):
+    columns = partly_tied(task, 120)
     shuffled = take(columns, np.random.default_rng(1).permutation(120))
     sharded = full_report(task, write_shards(shuffled, tmp_path, 3), **options)
     assert_same_report(sharded, full_report(task, columns, **options))
@@ -220,6 +222,15 @@ def test_intervals_hold_the_value_stay_in_range_and_have_width(task, kind, rows,
     assert lacking <= {"max_error", "ece", "ks", *["explained_variance"] * (kind == "constant")}
 
 
+@each_task
+@pytest.mark.parametrize("kind", ["perfect", "constant"])
+def test_rounding_does_not_decide_grouped_intervals_where_rows_show_no_spread(task, kind):
+    columns = extreme(task, 120, kind) | {"user": np.arange(120) // 8}
+    other = take(columns | {"w": columns["w"] * 0.37}, slice(None, None, -1))
+    a, b = (full_report(task, own, weight="w", group="user") for own in (columns, other))
+    assert_same_report(without_weight_sums(a), without_weight_sums(b), tolerance=1e-6)
+
+
 @pytest.mark.parametrize("counts", [(3, 2), (1, 6), (2, 5)])
 def test_correlations_of_two_distinct_rows_stay_in_range(counts):
     columns = {"y": [13.6, 13.9], "pred": [0, 18.3], "n": counts}
@@ -238,10 +249,9 @@ def test_intervals_narrow_with_rows_and_widen_with_confidence(task):
 
 
 @each_task
-@with_and_without_ties
 @pytest.mark.parametrize("options", [{}, {"weight": "w", "count": "n"}], ids=["plain", "weighted"])
-def test_a_slice_equals_its_rows_alone(task, ties, options):
-    columns = predictions(task, 180, ties=ties)
+def test_a_slice_equals_its_rows_alone(task, options):
+    columns = partly_tied(task, 180)
     slices = full_report(task, columns, by="region", vs=None, **options)["slices"]
     assert len(slices) == 3
     for part in slices:

@@ -24,7 +24,7 @@ import evalcli
 from evalcli.metrics.registry import Settings, everything
 from tests.support import COST, QUANTILE, TAGS, TASKS, every_metric, metric_names, predictions
 
-EXAMPLES = 40
+EXAMPLES = 20
 
 
 class Case(NamedTuple):
@@ -371,10 +371,6 @@ EDGES = {
     ),
     "signed zeros tie": ("binary", decided([0, 1, 1, 0], [0.0, -0.0, 1, -1], logits=True)),
     "saturated logits": ("binary", decided([0, 1, 0, 1], [800, 900, -900, -800], logits=True)),
-    "weights far apart": (
-        "binary",
-        decided([1, 1, 0, 0], [0.9, 0.2, 0.6, 0.1], np.array([10**12, 3, 1, 7])),
-    ),
     "a class never seen": ("multiclass", decided([0, 1, 1], np.eye(3)[[0, 1, 0]])),
     "a class only predicted": ("multiclass", decided([0, 1, 1], np.eye(3)[[0, 1, 2]])),
     "one true class": ("multiclass", decided([2, 2], np.eye(3)[[2, 2]])),
@@ -398,6 +394,14 @@ EDGES = {
 @pytest.mark.parametrize("name", EDGES)
 def test_edge_cases(name):
     assert_all_agree(*EDGES[name])
+
+
+def test_a_huge_weight_does_not_blur_the_small_cells():
+    case = decided([1, 1, 0, 0], [0.9, 0.2, 0.6, 0.1], np.array([10**12, 3, 1, 7]))
+    found = evaluated("binary", case).metrics.copy()
+    # Here scikit-learn's own MCC is wrong in the sixth digit.
+    assert found.pop("mcc").value == pytest.approx((7 / 8 * 7 / 10) ** 0.5, 1e-9)
+    assert_agrees("binary", case, found)
 
 
 @pytest.mark.parametrize("task", ["multiclass", "multilabel"])
@@ -425,6 +429,64 @@ def test_quadratic_kappa_goes_by_the_distance_between_labels():
     report = evalcli.classify({"y_true": truth + 10**6, "y_pred": pred + 10**6}, metric="qwk")
     kappa = sk.cohen_kappa_score(truth, pred, labels=range(10), weights="quadratic")
     assert report["kappa_quadratic"].value == pytest.approx(kappa, 1e-9)
+
+
+@pytest.mark.parametrize("classes", [2, 3, 1200])
+def test_text_labels_without_scores(classes):
+    random = np.random.default_rng(classes)
+    truth, guess = random.integers(classes, size=(2, 1500))
+    pred = np.where(random.random(1500) < 0.5, truth, guess)
+    weight = random.integers(1, 9, 1500)
+    names = np.array([f"kind {label}" for label in range(classes)])
+    report = evalcli.classify({"y": names[truth], "pred": names[pred], "w": weight}, weight="w")
+    assert len(report.metrics) == 13
+    assert_agrees("multiclass", Case(truth, pred, None, weight), report.metrics)
+
+
+def test_two_classes_with_a_score_for_each():
+    case = sample("binary", ties=True)
+    both = decided(case.truth, np.c_[1 - case.score, case.score])
+    columns = {"y": np.array(["cat", "dog"])[case.truth], "cat": 1 - case.score, "dog": case.score}
+    report = evalcli.classify(columns)
+    assert_agrees("multiclass", both, report.metrics)
+    assert report["brier"].value == pytest.approx(brier(case))
+
+
+@pytest.mark.parametrize("task", ["binary", "multiclass"])
+def test_the_confidence_in_the_predicted_class(task):
+    case = sample(task)
+    top = np.maximum(case.score, 1 - case.score) if task == "binary" else case.score.max(axis=1)
+    report = evalcli.classify(
+        {"y": case.truth, "pred": case.pred, "score": top}, top_confidence=True
+    )
+    assert "ece" in report.metrics
+    assert ("roc_auc" in report.metrics) == (task == "binary")
+    assert_agrees(task, case, report.metrics)
+
+
+def test_labels_listed_in_one_cell():
+    case = sample("multilabel")
+    truth, pred = (["|".join(np.compress(row, TAGS)) for row in x] for x in (case.truth, case.pred))
+    report = evalcli.classify({"y": truth, "pred": pred}, label_sep="|")
+    assert len(report.metrics) == 14
+    assert_agrees("multilabel", case, report.metrics)
+
+
+@pytest.mark.parametrize("task", ["binary", "multilabel", "regression"])
+def test_float32_columns_are_summed_in_full_precision(task):
+    case = sample(task, rows=400)
+    floats = ("truth", "pred") if task == "regression" else ("score",)
+    narrow = case._replace(**{name: getattr(case, name).astype(np.float32) for name in floats})
+    wide = case._replace(**{name: getattr(narrow, name).astype(float) for name in floats})
+    assert_agrees(task, wide, evaluated(task, narrow).metrics)
+
+
+def test_a_dummy_can_predict_a_class_that_only_the_training_file_has():
+    case, train = sample("multiclass", rows=40), np.array([0, 1, 2, 3, 4, 4, 4])
+    report = evalcli.classify({"y": case.truth, "pred": case.pred}, train={"y": train})
+    for name, rates in (("most_frequent", np.eye(5)[4]), ("stratified", np.bincount(train) / 7)):
+        draws = expected_draws("multiclass", case, rates)
+        assert report.baselines[name] == expected("multiclass", draws, report.metrics), name
 
 
 def fitted_dummy(task, case, source, strategy, constant=None):

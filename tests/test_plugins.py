@@ -2,6 +2,7 @@
 
 import math
 import sys
+import warnings
 from functools import partial
 
 import numpy as np
@@ -180,6 +181,22 @@ def test_a_metric_on_arrays_gets_the_labels_and_a_column_of_scores_for_each():
     columns = predictions("multilabel")
     found = report_of("multilabel", columns, metric="of_scores")["metrics"]["of_scores"]["value"]
     assert found == pytest.approx(np.mean(columns[f"true_{TAGS[2]}"] * columns[f"prob_{TAGS[2]}"]))
+
+
+def test_a_function_that_balks_at_a_resample_or_a_slice_disturbs_nothing(recwarn):
+    @evalcli.metric(better="higher")
+    def picky(y_true, y_score):
+        if y_true.all():
+            raise ValueError("only positives")
+        if not y_true.any():
+            warnings.warn("only negatives", stacklevel=1)
+        return (y_true * y_score).sum()
+
+    columns = {"y": [0, 0, 1, 1], "new": [0.1, 0.2, 0.5, 0.75], "half": list("aabb")}
+    report = binary(columns, metric="picky", by="half")
+    assert report["metrics"]["picky"]["value"] == 1.25
+    assert {own["metrics"]["picky"]["value"] for own in report["slices"]} == {0, None}
+    assert not recwarn
 
 
 def test_a_metric_is_kept_to_its_tasks():

@@ -206,11 +206,16 @@ def test_tune_on_chooses_there_and_reports_here(weight):
     assert tuned["versus"]["old"]["f1"]["value"] == pytest.approx(rival)
 
 
-def test_scores_in_the_tuning_file_stay_scores_when_they_look_like_labels():
+def test_a_tuning_file_with_only_labels_of_a_rival_is_refused():
     here = {"y": [0, 1, 1], "new": [0.1, 0.6, 0.7], "old": [0.2, 0.3, 1.0]}
     there = {"y": [0, 1], "new": [0.2, 0.8], "old": [0.0, 1.0]}
-    report = binary(here, vs="old", threshold="max:f1", tune_on=there)
-    assert report["versus"]["old"]["recall"]["value"] == 0.5
+    with pytest.raises(InputError, match="only labels of old"):
+        binary(here, vs="old", threshold="max:f1", tune_on=there)
+
+
+def test_the_evaluated_file_cannot_pass_for_the_tuning_file(sample_data):
+    with pytest.raises(InputError, match="--tune-on"):
+        classify(sample_data / "preds.csv", threshold="max:f1", tune_on=sample_data / "preds.csv")
 
 
 @pytest.mark.parametrize("weight", [None, "w"])
