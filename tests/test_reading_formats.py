@@ -10,7 +10,6 @@ import pickle
 import subprocess
 import sys
 import threading
-from contextlib import suppress
 
 import numpy as np
 import openpyxl
@@ -25,7 +24,7 @@ from hypothesis import strategies as st
 import evalcli
 from evalcli.errors import InputError
 from evalcli.options import Options
-from evalcli.reading import batches, blocks, encoding
+from evalcli.reading import batches, blocks, dialect, encoding
 from evalcli.reading.batches import Field
 from evalcli.reading.scanning import Atlas, scan
 from evalcli.reading.sources import Source
@@ -84,6 +83,10 @@ FORMS = {
     "spaces before quotes": 'n, "y", score / "a", "1", .9 / "b, c", "0", .6 / d,1,.4 / e,0,.1',
     "details on top": "sep=, / Target:,churn / Run,7 /  / y,score / 1,.9 / 0,.6 / 1,.4 / 0,.1",
     "blank rows": b" \n" + CLEAN.replace(b"\n", b"\r\r\n") + b',\n"",""\n  \n',
+    "markdown": "| y | score | / |---|:-:| / | 1 | .9 | / | 0 | .6 | / | 1 | .4 | / | 0 | .1 |",
+    "json records": json.dumps(pd.DataFrame(FRAME).to_dict("records"), indent=1).encode(),
+    "json columns": json.dumps(FRAME).encode(),
+    "json of pandas": pd.DataFrame(FRAME).to_json().encode(),
     "gzip": gzip.compress(CLEAN[:21]) + gzip.compress(CLEAN[21:]),
     "zstd": pa.compress(CLEAN, "zstd", asbytes=True),
     "bzip2": bz2.compress(CLEAN),
@@ -136,7 +139,7 @@ def test_any_dialect_gives_the_same_report(
     assert all(found[key] == wanted[key] for key in ("rows", "labels", "confusion", "metrics"))
 
 
-@settings(PROPERTY, max_examples=400)
+@settings(PROPERTY, max_examples=300)
 @given(
     form=st.sampled_from(sorted(FORMS)),
     damage=st.lists(
@@ -151,15 +154,15 @@ def test_any_dialect_gives_the_same_report(
     command=st.sampled_from(["classify", "regress"]),
     drop_missing=st.booleans(),
 )
-def test_damaged_bytes_are_read_or_refused(form, damage, command, drop_missing):
+def test_damaged_bytes_are_evaluated_or_refused(run, form, damage, command, drop_missing):
     with open(write(FORMS[form]), "rb") as file:
         content = bytearray(file.read())
     for share, size, replacement in damage:
         start = int(share * len(content))
         content[start : start + size] = replacement
-    with suppress(InputError):
-        named = {"pred": "y_score"} if command == "regress" else {}
-        assert load(bytes(content), command, drop_missing=drop_missing, **named).dataset.rows > 0
+    options = ["--pred", "y_score"] * (command == "regress") + ["--drop-missing"] * drop_missing
+    status, out, err = run(command, write(bytes(content)), "--json", *options)
+    assert (status, bool(out)) in [(0, True), (2, False)], err
 
 
 @settings(PROPERTY, max_examples=300)
@@ -228,6 +231,16 @@ def test_a_late_fraction_makes_predictions_scores(tiny_blocks):
     assert found.models[0].score_range == (0, 0.75)
 
 
+def test_a_late_decimal_comma_is_not_one_more_class(tiny_blocks):
+    content = late(b"1;0,75", b"y_true;y_pred", b"0;0")
+    assert "line 1502, column 'y_pred': '0,75' may be a number" in refusal(content)
+    assert load(content, decimal=",").models[0].score_range == (0, 0.75)
+
+
+def test_late_spaces_before_quotes_make_no_new_class(tiny_blocks):
+    assert load(late(b'a, "b"', b"y_true,y_pred", b"b,b")).labels == ["a", "b"]
+
+
 def test_late_fractions_in_the_truth_make_predictions_labels(tiny_blocks):
     assert load(late(b"1.5,1.5", b"y_true,y_pred", b"1,1.5")).labels == ["1", "1.5"]
 
@@ -250,6 +263,7 @@ def test_parts_that_lose_all_their_rows_are_removed(tiny_blocks):
         ('y,pred / "1,234.5",1 / "2,000",1', [1234.5, 2000]),
         ("y;pred / 1.234,5;1 / 2.000;1", [1234.5, 2000]),
         ("y;pred / 1,234;0,5 / 2\u202f000;1", [1.234, 2000]),
+        ('y,pred / "(1,234.5)",1 / 2.5-,1', [-1234.5, -2.5]),
         ("y,pred / 7%,1 / \u22122,1", [0.07, -2]),
     ],
 )
@@ -285,6 +299,24 @@ def test_a_row_has_a_limit(monkeypatch, tiny_blocks):
     assert "line 1502: the row is longer" in refusal(late(b"a" * 70_000 + b",1,0.5"))
 
 
+def test_the_columns_have_a_limit(monkeypatch):
+    monkeypatch.setattr(dialect, "MOST_COLUMNS", 5)
+    assert "more than 5 columns" in refusal("y,pred,a,b,c,d / 1,1,1,1,1,1")
+    assert load('y,pred,note / 1,1,"a,b,c,d,e,f g h i j k"').dataset.rows == 1
+
+
+def test_a_glob_passes_over_what_spark_has_not_finished():
+    write(CLEAN, "run/day=1/a.csv")
+    write(CLEAN, "run/_temporary/0/a.csv")
+    assert load("run/**/*.csv").score() == load("run/_temp*/*/*").score() == SCORES
+
+
+def test_a_shard_of_one_line_is_one_row():
+    write(json_lines({"labels": [["a", "b"]], "pred": [["a", "c"]]}), "run/0.jsonl")
+    write(json_lines({"labels": [["a"]], "pred": [["a"]]}), "run/1.jsonl")
+    assert load("run").pairs == [("a", "a"), ("a|b", "a|c")]
+
+
 def test_shards_are_pooled_by_column_name():
     write(b"", "run/_SUCCESS")
     write(b"junk", "run/.a.csv.crc")
@@ -310,8 +342,7 @@ def test_a_pipe_is_read_once(form):
 
 
 def test_a_url_is_read_and_its_secrets_are_not_shown():
-    import fsspec
-
+    fsspec = pytest.importorskip("fsspec")
     fsspec.filesystem("memory").pipe({"/logs/a.csv": CLEAN, "/logs/b.parquet": FORMS["parquet"]})
     assert load("memory://logs").score() == SCORES * 2
     assert load("memory://logs/*.csv").input["source"] == "memory://logs/*.csv"
@@ -354,6 +385,7 @@ def test_a_bad_line_of_json_is_named(tiny_blocks):
         pl.DataFrame(FRAME).cast({"y_true": pl.String}).cast({"y_true": pl.Categorical}),
         pa.concat_tables([pa.table(FRAME)[:1], pa.table(FRAME)[1:]]),
         {"y_true": np.array([1.0, 0, 1, 0]), "y_score": np.array(SCORES)[:, None]},
+        pd.DataFrame(FRAME).to_dict("records"),
         {"y_true": [1, "0", True, 0.0], "y_score": pd.Series(SCORES)},
     ],
 )
@@ -385,6 +417,9 @@ def test_arrays_keep_their_memory_and_their_precision():
         ({"y": pd.array([True, None]), "pred": [1, 0]}, "row 2, column 'y': the value is missing"),
         ({"y": np.ma.array([1, 0], mask=[0, 1]), "pred": [1, 0]}, "missing"),
         ({"y": pd.Series([1, 0]), "pred": pd.Series([0, 1], [1, 0])}, "different orders"),
+        ({"y": [0], "score": pd.DataFrame({1: [0.2], 0: [0.8]})}, "by position and not by name"),
+        ({"y": [0], "score": pd.to_timedelta([1], "s")}, "durations are not numbers"),
+        ('y,probs / 1,"[0.2, 0.8]"', "a list written as text"),
         ([1, 0], "a dict of arrays"),
         (b"", "empty"),
         (gzip.compress(CLEAN)[:-9], "Cannot read p.csv"),
@@ -393,6 +428,17 @@ def test_arrays_keep_their_memory_and_their_precision():
 )
 def test_unusable_data_is_refused(data, says):
     assert says in refusal(data)
+
+
+def test_numpy_arrays_need_no_arrow():
+    script = (
+        "import sys, numpy as np, evalcli; y = np.arange(300_000) % 2;"
+        "evalcli.classify({'y': y, 'score': y / 2}); evalcli.regress({'y': y, 'pred': y / 2});"
+        "print({'pandas', 'pyarrow'} & set(sys.modules))"
+    )
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, env=environment)
+    assert done.stdout.split() == [b"set()"]
 
 
 def test_a_clean_file_needs_no_heavy_import():

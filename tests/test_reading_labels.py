@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from evalcli.reading import label_index, loading
+from evalcli.reading import label_index, limits
 from tests.reading_support import in_scratch_folder, load, refusal  # noqa: F401
 
 LAYOUTS = {
@@ -214,8 +214,8 @@ def test_mistakes_keep_row_numbers_and_ids():
 
 
 def test_limits(monkeypatch):
-    monkeypatch.setattr(loading, "MOST_CLASSES", 5)
-    monkeypatch.setattr(loading, "MOST_SLICES", 5)
+    monkeypatch.setattr(limits, "MOST_CLASSES", 5)
+    monkeypatch.setattr(limits, "MOST_SLICES", 4)
     data = {"y": np.arange(9) % 2, "pred": np.arange(9) % 2, "n": np.arange(9)}
     assert "more than 5 classes" in refusal(data, truth="n")
     assert "--by n:10" in refusal(data, by="n")
@@ -225,3 +225,45 @@ def test_limits(monkeypatch):
 def test_label_index():
     assert [label_index(text, ["0", "1"]) for text in ("1.0", "FALSE", "2")] == [1, 0, None]
     assert [label_index(text, ["Ab", "ab"]) for text in ("ab", "AB")] == [1, None]
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "prefix"),
+    [
+        ("a", "s", "prob_"),
+        ("A", "B", "prob"),
+        ("Class1", "Class2", ".pred_"),
+        ("class_0", "class_1", "p_"),
+    ],
+)
+def test_a_class_may_look_like_part_of_the_prefix(first, second, prefix):
+    found = load(f"y,{prefix}{second},{prefix}{first} / {first},.2,.8 / {second},.7,.3")
+    assert (found.labels, found.score()) == ([first, second], [[0.8, 0.2], [0.3, 0.7]])
+
+
+def test_labels_keep_the_words_that_they_share():
+    text = "true_item_1,true_item_2,out_item_2,out_item_1 / 1,0,.2,.8 / 1,1,.7,.6"
+    assert "--truth 'true_*'" in refusal(text)
+    for found in (
+        load(text, truth="true_*", score="out_*"),
+        load(text.replace("out", "prob"), truth="true_*"),
+    ):
+        assert (found.labels, found.score()) == (["item_1", "item_2"], [[0.8, 0.2], [0.6, 0.7]])
+
+
+@pytest.mark.parametrize(
+    ("text", "says"),
+    [
+        (
+            "y,p_a,p_b / a,.8,.2 / b,oops,.7 / b,.1,.9",
+            "line 3, column 'p_a': 'oops' is not a number",
+        ),
+        (
+            "y,p_a,p_b / a,.8,.2 / c,.3,.7",
+            "line 3, column 'y': there is no column for the class 'c'",
+        ),
+        ("y,prob_cat,prob_dog / 0,.8,.2 / 1,.3,.7", "--score 'prob_*' --classes"),
+    ],
+)
+def test_class_columns_that_do_not_fit_are_explained(text, says):
+    assert says in refusal(text)

@@ -1,10 +1,14 @@
 """Runs with several inputs: --truth-file, --vs, --train and --tune-on."""
 
+import pandas as pd
+import pyarrow as pa
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from evalcli.errors import InputError
 from evalcli.options import Options
-from evalcli.reading import read_like, read_truth
+from evalcli.reading import ids, read_like, read_truth
 from tests.reading_support import Result, in_scratch_folder, load, refusal, write  # noqa: F401
 
 SOLUTION = "PassengerId,Survived,Usage / 1,1,Public / 2,0,Public / 3,1,Private"
@@ -125,3 +129,42 @@ def test_a_tuning_file_is_read_like_the_evaluated_one():
     assert (found.score(), found.score(1)) == ([0.2], [0.4])
     with pytest.raises(InputError, match="--tune-on"):
         second(read_like, first, first, vs=write(first, "q.csv"))
+
+
+def test_an_unmatched_id_is_named_by_its_line():
+    truth = write("id,y / 2,1 / 1,0", "t.csv")
+    assert "p.csv, line 3, column 'id'" in refusal("id,pred / 1,1 / 3,0", truth_file=truth)
+
+
+def test_frames_in_different_orders_do_not_pair_by_position():
+    pred, truth = pd.DataFrame({"pred": [1, 0]}, [1, 0]), pd.DataFrame({"y": [0, 1]})
+    assert "different orders" in refusal(pred, truth_file=truth)
+    named = load(pred.rename_axis("id"), truth_file=truth.rename_axis("id"))
+    assert named.pairs == [("0", "0"), ("1", "1")]
+
+
+def test_a_second_input_may_be_a_bare_array():
+    found = load({"y": [1, 0], "score": [0.9, 0.2]}, vs={"old": [0.6, 0.7]})
+    assert found.score(1) == [0.6, 0.7]
+    train = read_truth(pd.Series([1, 1, 0]), Options("classify"), found.dataset)
+    assert train.rows == 3
+
+
+SERIALS = st.lists(st.integers(0, 6).map(str) | st.sampled_from(["00", "-0", "0x1"]), min_size=1)
+TEXTS = st.lists(
+    st.builds(str.__add__, st.sampled_from(["", "é" * 5, "x" * 130]), st.text("a\0", max_size=2)),
+    min_size=1,
+)
+NUMBERS = st.lists(st.integers(0, 3) | st.sampled_from([-1, 2**62, 2**62 + 1]), min_size=1)
+
+
+@given(st.one_of(*(st.tuples(kind, kind) for kind in (SERIALS, TEXTS, NUMBERS))))
+def test_ids_are_matched_as_a_dict_would_match_them(sides):
+    ours, theirs = sides
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(ids, "_CHUNK_ROWS", 3)
+        rows = ids.partners(pa.array(ours), pa.array(theirs))
+        repeats = ids.repeated(pa.array(ours)).tolist()
+    wanted = [one if one in theirs and one != "" else None for one in ours]
+    assert [theirs[row] if row >= 0 else None for row in rows] == wanted
+    assert repeats == [row for row, one in enumerate(ours) if one in ours[:row] and one != ""]

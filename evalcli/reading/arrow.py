@@ -1,19 +1,32 @@
 """Between Arrow and NumPy by their buffers, since pyarrow's own converters import pandas."""
 
 from collections.abc import Sequence
+from importlib import import_module
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from evalcli.summaries.rows import Array
 
 _WIDEST_PADDED_TEXT = 64
 
 
+class _Deferred:
+    """A module that is imported when first used. NumPy arrays are read without Arrow."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __getattr__(self, attribute: str) -> Any:
+        return vars(self).setdefault(attribute, getattr(import_module(self._name), attribute))
+
+
+pa, pc = _Deferred("pyarrow"), _Deferred("pyarrow.compute")
+
+
 def whole(array: Any) -> Any:
     """One array from chunks, without a copy where there is only one."""
-    if not isinstance(array, pa.ChunkedArray):
+    if not hasattr(array, "num_chunks"):
         return array
     return array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
 

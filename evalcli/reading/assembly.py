@@ -6,12 +6,12 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from evalcli.errors import InputError
 from evalcli.execution.parts import Parts
 from evalcli.options import Options
 from evalcli.reading import arrow, encoders
+from evalcli.reading.arrow import pa, pc
 from evalcli.reading.batches import Batch, Field, as_array
 from evalcli.reading.classes import settle_classes
 from evalcli.reading.encoders import Encoder, ModelEncoder, Scheme
@@ -115,8 +115,6 @@ def _group_ranks(scan: Scan, field: Field | None) -> tuple[int | None, Sequence[
     """How many groups there are, and for each part the rank of each row's group."""
     if field is None:
         return None, [None] * len(scan.parts)
-    import pyarrow.compute as pc
-
     coded = arrow.joined_texts(
         list(scan.parts.gather(lambda batch: batch.columns[field]))
     ).dictionary_encode()

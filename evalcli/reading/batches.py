@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
 from evalcli.reading.arrow import from_indices, joined_texts
 from evalcli.reading.spelling import is_missing_word, number, shown
@@ -93,6 +92,11 @@ def code_type(count: int) -> Any:
 def _not_a_number(word: str, field: Field, mark: str | None) -> str:
     if word == field.name:
         return "the header is repeated here. Remove it, or give the files as a quoted glob."
+    if word.startswith("[") and word.endswith("]"):
+        return (
+            f"{shown(word)} is a list written as text. Give a column per class, or keep the lists "
+            "in Parquet or JSON Lines."
+        )
     readings = [other for other in ".," if number(word, other) is not None]
     if len(readings) == 2:
         return f"{shown(word)} has two readings. Give the decimal mark: --decimal . or --decimal ,"
@@ -222,7 +226,7 @@ def joined(batches: Sequence[Batch]) -> Batch:
 
 def _joined_column(field: Field, batches: Sequence[Batch]) -> Any:
     columns = [batch.columns[field] for batch in batches]
-    if isinstance(columns[0], pa.Array):
+    if field.kind == "text":
         return joined_texts(columns)
     if not all(isinstance(column, Coded) for column in columns):
         return np.concatenate([batch.numbers(field) for batch in batches])

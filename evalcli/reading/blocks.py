@@ -25,6 +25,10 @@ class Block(NamedTuple):
     is_last: bool
     problem: str | None = None  # what is wrong with the row that would have started it
 
+    @property
+    def size(self) -> int:
+        return len(self.data)
+
     def fetch(self) -> bytearray:
         if self.problem:
             raise Fault(None, 0, self.problem)
@@ -38,6 +42,10 @@ class Span(NamedTuple):
     start: int
     stop: int
     openers: bytes
+
+    @property
+    def size(self) -> int:
+        return self.stop - self.start
 
     @property
     def is_last(self) -> bool:

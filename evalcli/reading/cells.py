@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from evalcli.reading import arrow
+from evalcli.reading.arrow import pa, pc
 from evalcli.reading.batches import Coded, Fault, Field, code_type
 from evalcli.reading.spelling import ITEM_SEPARATOR, is_fraction, number, shown, strict_key, tidy
 from evalcli.summaries.rows import Array
@@ -42,6 +42,8 @@ class Cells:
             return _texts(array, field, self.na)
         values = _numeric(array)
         if values is None and field.kind == "number":
+            if pa.types.is_duration(array.type):  # two columns may count in different units
+                raise Fault(field, 0, "durations are not numbers. Convert them, say to seconds.")
             values = self._plain_numbers(array)
         if values is None:
             return self._from_words(_coded(array, field), field)
@@ -70,6 +72,8 @@ class Cells:
         words = column.words
         if self.decimal == "," and not self.has_label_sets:
             words = [w.replace(",", ".") if _is_comma_number(w) else w for w in words]
+        elif self.decimal is None and field.required and not self.has_label_sets:
+            _refuse_decimal_comma(column, field)
         is_long = field.kind == "either" and len(words) > _MANY_WORDS
         if is_long and sum(map(is_fraction, words[-100:])) > 50:
             return self._from_words(column, field._replace(kind="number"))
@@ -84,6 +88,17 @@ class Cells:
 
 def _is_comma_number(word: str) -> bool:
     return "," in word and "." not in word and number(word, ",") is not None
+
+
+def _refuse_decimal_comma(column: Coded, field: Field) -> None:
+    """Where the first rows showed none, 1,0 would pass for one more class beside 0 and 1."""
+    doubtful = {
+        word for word in column.words if _is_comma_number(word) and number(word, ".") is None
+    }
+    if doubtful and all(number(word, ",") is not None for word in column.words if word):
+        row, word = column.first(doubtful.__contains__, range(len(column.codes))) or (0, "")
+        remedy = "a number (--decimal ,), several labels (--label-sep ,) or one (--decimal .)"
+        raise Fault(field, row, f"{shown(word)} may be {remedy}. Say which.")
 
 
 def _numeric(array: Any) -> Array | None:
@@ -129,7 +144,7 @@ def _distinct_integers(values: Array) -> tuple[Array, Sequence[int]]:
 
 def _coded(array: Any, field: Field) -> Coded:
     if arrow.is_list(array.type):
-        array = _joined_items(array)
+        array = pc.binary_join(array.cast(pa.list_(pa.string())), ITEM_SEPARATOR)
     if arrow.is_text(array.type) and not array.null_count:
         starts, data = arrow.text_buffers(array)
         if starts[-1] - starts[0] == len(array) and (starts[1:] > starts[:-1]).all():
@@ -150,7 +165,7 @@ def _decoded(values: Sequence[Any], codes: Array, field: Field) -> list[str]:
     words: list[str] = []
     try:
         for value in values:
-            words.append(tidy(value.decode()) if isinstance(value, bytes) else word_of(value))
+            words.append(_unpadded(value) if isinstance(value, bytes) else word_of(value))
     except UnicodeDecodeError:
         text = values[len(words)].decode(errors="replace")
         raise Fault(
@@ -160,6 +175,13 @@ def _decoded(values: Sequence[Any], codes: Array, field: Field) -> list[str]:
             "Name the right one, such as --encoding cp1252.",
         ) from None
     return words
+
+
+def _unpadded(cell: bytes) -> str:
+    """Arrow keeps the quotes that follow a space, as in: a, "b"."""
+    word = tidy(cell.decode())
+    is_quoted = cell.startswith(b" ") and len(word) > 1 and word[0] == word[-1] == '"'
+    return tidy(word[1:-1].replace('""', '"')) if is_quoted else word
 
 
 def word_of(value: Any) -> str:
@@ -175,16 +197,8 @@ def _as_text(array: Any, field: Field) -> Any:
         raise Fault(field, 0, problem) from None
 
 
-def _joined_items(lists: Any) -> Any:
-    import pyarrow.compute as pc
-
-    return pc.binary_join(lists.cast(pa.list_(pa.string())), ITEM_SEPARATOR)
-
-
 def _texts(array: Any, field: Field, na: Sequence[str]) -> Any:
     """Whole numbers as they are, anything else as trimmed text that is empty where missing."""
-    import pyarrow.compute as pc
-
     if isinstance(array, np.ndarray):
         array = pa.array(array, from_pandas=True)
     if pa.types.is_integer(array.type) and not (array.null_count or na):

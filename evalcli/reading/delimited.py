@@ -35,8 +35,7 @@ class DelimitedTable(Table):
         self.first_line = len(dialect.preamble.splitlines()) + 1
         self._lines = lines[self.first_line - 1 :]
         self.is_empty = not any(map(bytes.strip, self._lines))
-        if dialect.titles:
-            line = self.first_line - 1
+        if line := dialect.header_line:
             self.notes = [f"The rows above the header on line {line} of {self.name} were skipped."]
 
     @cached_property
@@ -96,6 +95,10 @@ class Parser:
 class TextPiece:
     parser: Parser
     block: Block | Span
+
+    @property
+    def size(self) -> int:
+        return self.block.size
 
     def load(self) -> Loaded:
         data = self.parser.dialect.normalised(self.block.fetch())
@@ -158,11 +161,11 @@ class TextPiece:
 
     def _refuse_repeated_header(self, data: Text, loaded: Loaded) -> None:
         """Among numbers it fails to parse; among labels it would pass for one more class."""
-        header = self.parser.dialect.preamble.splitlines()[-1:]
-        if not header or header[0].strip(b'" ').lower() in (b"y", b"true", b"0", b"1"):
+        header = self.parser.dialect.header
+        if header.strip(b'" ').lower() in (b"", b"y", b"true", b"0", b"1"):
             return
         if all(_may_hold(array, field.name) for field, array in loaded.arrays.items()):
-            line = re.escape(bytes(self.parser.dialect.normalised(header[0] + b"\n")[:-1]))
+            line = re.escape(bytes(self.parser.dialect.normalised(header + b"\n")[:-1]))
             if found := re.search(rb"[\r\n](?:\xef\xbb\xbf)?%b[\r\n]" % line, b"\n" + data):
                 problem = "the header is repeated here. Remove it, or give the files as a glob."
                 raise Fault(None, count_lines(data[: found.start()]), problem)

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import NamedTuple
 
 from evalcli.errors import InputError
@@ -16,6 +17,10 @@ from evalcli.reading.spelling import number, tidy
 _SEPARATORS = "\t;,| "
 _SEPARATOR_NAMES = {"\\t": "\t", "tab": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 _SNIFFED_LINES = 100
+_SNIFFED_BYTES = 1 << 18  # of a wide table, a few rows are enough
+_END_CELLS = 500  # and the cells at either end of them
+MOST_COLUMNS = 500_000  # room for the truth and the scores of a few models at the limit of classes
+_RULE = re.compile(rb"(?=.*---)[-+:|,;\s]*")  # under the header, in Markdown and from SQL shells
 Known = Callable[[str], bool]  # whether a text is the name of a column that we look for
 
 
@@ -24,7 +29,8 @@ class Dialect:
     sep: str
     columns: tuple[str, ...]
     preamble: bytes  # everything before the first data row
-    titles: int = 0  # rows above the header
+    header: bytes = b""  # the last line of the header
+    header_line: int | None = None  # its number, if rows above it were skipped
     pads_quotes: bool = False  # as in: a, "b"
 
     @property
@@ -64,24 +70,28 @@ def split_rows(lines: Sequence[bytes], sep: str) -> list[Row]:
     csv.field_size_limit(max(csv.field_size_limit(), 2 * LONGEST_ROW))
     rows, start = [], 0
     for cells in reader:
-        if any(trimmed := [cell.strip() for cell in cells]):
+        if any(trimmed := list(map(str.strip, cells))):
             rows.append(Row(trimmed, start, reader.line_num))
         start = reader.line_num
     return rows
 
 
-def sniff(lines: Sequence[bytes], options: Options, known: Known) -> Dialect | None:
+def sniff(lines: Sequence[bytes], name: str, options: Options, known: Known) -> Dialect | None:
     """None if there is nothing but blank lines."""
     start = next((i for i, line in enumerate(lines) if line.strip()), 0)
-    top = lines[: start + _SNIFFED_LINES]
-    readings = [
-        _reading(rows, top, sep, options.no_header, known)
-        for sep in _candidates(b"".join(top), options)
-        if (rows := split_rows(top, sep))
-    ]
-    if not readings:
-        return None
-    return max(readings, key=lambda reading: reading[0])[1]
+    sizes = accumulate(map(len, lines[start : start + _SNIFFED_LINES]))
+    top = lines[: start + max(sum(size < _SNIFFED_BYTES for size in sizes), 4)]
+    readings, is_too_wide = [], False
+    for sep in _candidates(b"".join(top), options):
+        rows = split_rows(top, sep)
+        if any(len(row.cells) > MOST_COLUMNS for row in rows):
+            is_too_wide = True
+        elif rows:
+            readings.append(_reading(rows, top, sep, options.no_header, known))
+    best = max(readings, key=lambda reading: reading[0])[1] if readings else None
+    if is_too_wide and (best is None or len(best.columns) == 1):
+        raise InputError(f"{name} has more than {MOST_COLUMNS:,} columns, which is the limit.")
+    return best
 
 
 def _candidates(text: bytes, options: Options) -> list[str]:
@@ -103,24 +113,28 @@ def _reading(
     """How well this separator explains the rows, and the dialect that it implies."""
     pads_quotes = sep != " " and any(f'{sep} "'.encode() in line for line in lines)
     at = 0 if no_header else _header(rows, known)
-    body = rows[at + 1 :]
+    body = list(rows[at + 1 :])
     if no_header:
-        names, preamble = [str(i + 1) for i in range(len(rows[0].cells))], b""
+        names, preamble, header = [str(i + 1) for i in range(len(rows[0].cells))], b"", b""
     else:
-        names, preamble = _names(rows[at], body, lines, sep), b"".join(lines[: rows[at].stop])
+        last = body.pop(0) if body and _RULE.fullmatch(lines[body[0].start]) else rows[at]
+        names, preamble = _names(rows[at], body, lines, sep), b"".join(lines[: last.stop])
+        header = lines[rows[at].stop - 1].rstrip(b"\r\n")
     columns = tuple(tidy(name) or f"Unnamed: {place}" for place, name in enumerate(names))
     familiar = _count_known(names, known)
     fit = sum(len(row.cells) == len(names) for row in body) / len(body) if body else 1
     # Ordinary words have spaces between them, so spaces must explain every row.
     splits = len(names) > 1 and fit >= (1 if sep == " " else 0.5)
     merit = (familiar * (fit >= 0.5), familiar, splits, -at, fit)
-    return merit, Dialect(sep, columns, preamble, at, pads_quotes)
+    return merit, Dialect(
+        sep, columns, preamble, header, rows[at].stop if at else None, pads_quotes
+    )
 
 
 def _count_known(cells: Sequence[str], known: Known) -> int:
     """Up to 3, which is enough to tell a header by."""
     found: set[str] = set()
-    for cell in cells:
+    for cell in [*cells[:_END_CELLS], *cells[_END_CELLS:][-_END_CELLS:]]:
         if cell[-1:].isalpha() or number(cell) is None:
             found.update(filter(known, [cell]))
             if len(found) == 3:

@@ -160,9 +160,9 @@ def _find_main(
             model = finder.of_columns(main, "", roles.lone_column(main, taken, options))
     if not model.fields:
         option = "--pred" if options.command == "regress" else "--pred or --score"
-        raise roles.not_found(main, "the predictions", option)
-    if both := [f for f in model.fields if f.file == home.number and f.name in columns]:
-        raise InputError(f"The column {shown(both[0].name)} is both the truth and the prediction.")
+        raise roles.not_found(main, option)
+    if both := {f.name for f in model.fields if f.file == home.number}.intersection(columns):
+        raise InputError(f"The column {shown(min(both))} is both the truth and the prediction.")
     layout.models.append(model)
     if copies and not (is_given and layout.links[0].ids):
         expect_same_truth(layout, layout.links[0], main, copies)
@@ -171,24 +171,21 @@ def _find_main(
 
 def _unnamed_truth(layout: Layout, options: Options, taken: set[str]) -> list[str]:
     main, home = layout.sources[0], layout.sources[-1]
-    free = [
-        n
-        for n in home.columns
-        if n not in taken | id_columns(layout, home) and not names.is_unnamed(n)
-    ]
+    taken = taken | id_columns(layout, home)
+    free = [name for name in home.columns if name not in taken and not names.is_unnamed(name)]
     columns: list[str] = []
     if options.no_header and home is main:
         columns = free[:1] if len(main.columns) == 2 else []
     elif home is main:  # Ludwig's Survived beside Survived_predictions
-        columns = [name for name in free if f"{name}_predictions" in main.columns][:2]
+        columns = list(set(free) & {n[:-12] for n in main.columns if n.endswith("_predictions")})
         columns = columns if len(columns) == 1 else []
     else:
-        columns = roles.lone_column(home, taken | id_columns(layout, home), options)
+        columns = roles.lone_column(home, taken, options)
         shared = [name for name in free if main.find(name) and not names.is_id(name)]
         has_pred = options.pred or any(names.key(name) in names.PRED for name in main.columns)
         # Beside a named prediction, shared columns are more likely features.
         if len(free) > 1 and not options.no_header and (len(shared) == len(free) or not has_pred):
             columns = shared
     if not columns:
-        raise roles.not_found(home, "the truth", "--truth")
+        raise roles.not_found(home, "--truth")
     return columns

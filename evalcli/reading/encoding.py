@@ -44,6 +44,7 @@ def as_utf8(stream: Stream, name: str, given: str | None) -> tuple[Stream, list[
 
 
 def _detect(head: bytes, name: str) -> tuple[str, bool]:
+    # The library alone takes a third of short UTF-8 tables for Japanese, Chinese or Korean.
     with suppress(UnicodeDecodeError):
         if b"\0" not in head[:4]:  # UTF-16 of plain letters is valid UTF-8 too
             codecs.utf_8_decode(head, "strict", len(head) < HEAD_BYTES)

@@ -5,17 +5,21 @@ import io
 import os
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from pathlib import PurePath
 from typing import Any
 
-import pyarrow as pa
-
 from evalcli.errors import InputError
+from evalcli.reading.arrow import pa
 
-_URL = re.compile(r"([a-z][a-z0-9+.:-]+://)(?:([^?]*)@)?([^?#]*)(.*)", re.I | re.S)
+# People paste passwords with / ? and # in them unescaped, so a colon without a port marks one.
+_PASTED = r"(?:(?<=s3://)[^/?#:]*:|[^/?#:]*:(?!\d+[/?])).*?"
+_URL = re.compile(  # scheme, login, place, query
+    rf"([a-z][a-z0-9+.:-]+://)(?:((?:{_PASTED})??[^/?#]*)@)?([^?#]*)(.*)", re.I | re.S
+)
 _ARROW_SCHEMES = ("s3://", "gs://", "gcs://", "hdfs://", "abfs://", "abfss://", "file://")
 _COMPRESSIONS = {
     "gzip": rb"\x1f\x8b",
@@ -49,13 +53,13 @@ class File:
     @contextmanager
     def reading(self) -> Iterator[None]:
         """Report a failure to read or decode as bad input."""
-        # Each remote filesystem has exceptions of its own.
-        local = (OSError, EOFError, UnicodeError, pa.ArrowException)
         try:
             yield
         except (InputError, MemoryError):
             raise
         except Exception as error:
+            # Each remote filesystem has exceptions of its own.
+            local = (OSError, EOFError, UnicodeError, pa.ArrowException)
             if not (isinstance(error, local) or _URL.match(self.name)):
                 raise
             cause = getattr(error, "strerror", None) or str(error) or type(error).__name__
@@ -98,10 +102,22 @@ def _is_data(relative: str) -> bool:
     return not any(step.startswith(("_", ".")) for step in re.split(r"[/\\]", relative))
 
 
+def _matches(steps: Sequence[str], pattern: Sequence[str]) -> bool:
+    """Whether a path is, or lies in, something that a glob names, and is not hidden from it."""
+    if not pattern or not steps:
+        return not pattern and _is_data("/".join(steps))
+    if pattern[0] == "**":
+        return _matches(steps, pattern[1:]) or (_is_data(steps[0]) and _matches(steps[1:], pattern))
+    is_seen = _is_data(steps[0]) or not _is_data(pattern[0])
+    return is_seen and fnmatchcase(steps[0], pattern[0]) and _matches(steps[1:], pattern[1:])
+
+
 def _local_files(path: str) -> list[File]:
     paths = [path]
     if not os.path.exists(path) and glob.has_magic(path):
-        paths = [p for p in glob.glob(path, recursive=True) if _is_data(os.path.basename(p))]
+        pattern = PurePath(os.path.normcase(path)).parts
+        paths = glob.glob(path, recursive=True)
+        paths = [p for p in paths if _matches(PurePath(os.path.normcase(p)).parts, pattern)]
     found: dict[str, None] = {}
     for match in paths:
         if os.path.isdir(match):
@@ -115,17 +131,19 @@ def _local_files(path: str) -> list[File]:
 
 
 def _remote_files(url: str) -> list[File]:
-    from urllib.parse import unquote
+    from urllib.parse import quote, unquote
 
     from pyarrow import fs
 
     scheme, login, place, query = _URL.findall(url)[0]
-    words = [word for word in re.split(r"[:?&=#]", f"{login}?{query}") if len(word) > 3]
+    escaped = ":".join(quote(unquote(part), safe="") for part in login.split(":", 1))
+    words = [word for word in re.split(r"[:?&=#]", f"{login}?{escaped}?{query}") if len(word) > 3]
     secrets = (login, query, *sorted({*words, *map(unquote, words)}, key=len, reverse=True))
     secrets = tuple(filter(None, secrets))
     with File(scheme + place, url, secrets=secrets).reading():
         if scheme.lower() in _ARROW_SCHEMES:
-            filesystem, path = fs.FileSystem.from_uri(url)
+            address = escaped + "@" * bool(login) + quote(unquote(place), safe="/:")
+            filesystem, path = fs.FileSystem.from_uri(scheme + address + query)
         else:
             from fsspec.core import url_to_fs
 
@@ -136,11 +154,12 @@ def _remote_files(url: str) -> list[File]:
             return [File(scheme + place, path, info.size, filesystem, secrets)]
         root = re.split(r"[*\[]", path)[0].rpartition("/")[0] if is_glob else path.rstrip("/")
         base = re.split(r"[*\[]", place)[0].rpartition("/")[0] if is_glob else place.rstrip("/")
+        pattern = path.rstrip("/").split("/") if is_glob else None
         return [
             File(scheme + base + info.path[len(root) :], info.path, info.size, filesystem, secrets)
             for info in filesystem.get_file_info(fs.FileSelector(root, recursive=True))
             if info.is_file and _is_data(info.path[len(root) :])
-            if all(map(fnmatchcase, info.path.split("/"), path.rstrip("/").split("/")))
+            if pattern is None or _matches(info.path.split("/"), pattern)
         ]
 
 

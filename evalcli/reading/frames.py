@@ -6,9 +6,9 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from evalcli.errors import InputError
+from evalcli.reading.arrow import pa
 from evalcli.reading.cells import Cells
 from evalcli.reading.tables import HEAD_ROWS, Loaded, Piece, Table, Wanted
 
@@ -20,14 +20,19 @@ _HEAD_CELLS = 50_000
 class FramePiece:
     loaded: Loaded
 
+    @property
+    def size(self) -> int:
+        return 8 * len(self.loaded.arrays) * self.loaded.rows
+
     def load(self) -> Loaded:
         return self.loaded
 
 
 class FrameTable(Table):
-    def __init__(self, data: Any, name: str) -> None:
+    def __init__(self, data: Any, name: str, may_be_column: bool = False) -> None:
         self.name = name
-        keys, self._given = _columns(data)
+        self.frame_index = getattr(data, "index", None)
+        keys, self._given = _columns(data, may_be_column)
         self.columns = [str(key) for key in keys]
         self._array = cache(self._converted)
 
@@ -70,21 +75,25 @@ class FrameTable(Table):
             if sizes[0] != sizes[1]:
                 raise InputError(f"{both} differ in length: {sizes[0]:,} and {sizes[1]:,}.")
             one, other = (getattr(self._given(p), "index", None) for p in (first, place))
-            if _are_reordered(one, other):
+            if are_reordered(one, other):
                 raise InputError(
                     f"{both} have the same index in different orders. Align them, "
                     "or pass .to_numpy() to pair them by position."
                 )
 
 
-def _are_reordered(one: Any, other: Any) -> bool:
+def are_reordered(one: Any, other: Any) -> bool:
+    """Whether two pandas indexes hold the same rows in different orders."""
     if not (hasattr(one, "isin") and hasattr(other, "isin")) or one.equals(other):
         return False
     return bool(one.isin(other).all())
 
 
-def _columns(data: Any) -> tuple[list[Any], Callable[[int], Any]]:
+def _columns(data: Any, may_be_column: bool) -> tuple[list[Any], Callable[[int], Any]]:
     """The names, and a way to get the column at a place."""
+    if isinstance(data, list) and data and all(isinstance(row, Mapping) for row in data):
+        keys = list({key: None for row in data for key in row})
+        return keys, lambda place: [row.get(keys[place]) for row in data]
     if isinstance(data, Mapping):
         return list(data), list(data.values()).__getitem__
     if hasattr(data, "iloc") and hasattr(data, "columns"):  # pandas; a named index is a column
@@ -102,6 +111,8 @@ def _columns(data: Any) -> tuple[list[Any], Callable[[int], Any]]:
         return list(data.columns), data.get_columns().__getitem__
     if isinstance(data, np.ndarray) and data.dtype.names:
         return list(data.dtype.names), lambda place: data[data.dtype.names[place]]
+    if may_be_column and (isinstance(data, list | tuple) or len(getattr(data, "shape", ())) == 1):
+        return ["values"], lambda _: data
     try:
         table = pa.RecordBatchReader.from_stream(data).read_all()
     except (TypeError, ValueError, pa.ArrowException):
@@ -113,9 +124,11 @@ def _columns(data: Any) -> tuple[list[Any], Callable[[int], Any]]:
 
 def _array(column: Any) -> Any:
     """A NumPy array of numbers, without a copy where possible, or else an Arrow array."""
+    if len(titles := list(getattr(column, "columns", ()))) > 1 and titles != [*range(len(titles))]:
+        raise TypeError("it is a frame, whose columns would be taken by position and not by name")
     if hasattr(column, "to_arrow"):
         column = column.to_arrow()
-    if isinstance(column, pa.Array | pa.ChunkedArray):
+    if hasattr(column, "to_pylist"):
         return column
     if isinstance(column, str | bytes | Mapping | set) or not hasattr(column, "__len__"):
         raise TypeError(f"it is one {type(column).__name__}")

@@ -1,6 +1,7 @@
 """JSON Lines: an object on each line, parsed by Arrow a block at a time."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -14,8 +15,12 @@ from evalcli.errors import InputError
 from evalcli.reading.batches import Fault, Field
 from evalcli.reading.blocks import Block, Span, TextInput, count_lines
 from evalcli.reading.cells import Cells
+from evalcli.reading.files import Stream
 from evalcli.reading.spelling import shown
 from evalcli.reading.tables import Loaded, Piece, Table, Wanted
+
+_NESTED = re.compile(rb'\{\s*"[^"]*"\s*:\s*[\[{]')
+_LARGEST_DOCUMENT = 256 << 20  # it is parsed at once, into Python objects
 
 
 class JsonTable(Table):
@@ -42,6 +47,28 @@ class JsonTable(Table):
             yield JsonPiece(keys, types, block)
 
 
+def document(stream: Stream, name: str, is_alone: bool) -> Any:
+    """The records or the columns of a file that is one JSON value; None for JSON Lines."""
+    head = stream.peek(1 << 16).strip()
+    is_spread = head.startswith(b"[") or head.partition(b"\n")[0].strip() == b"{"
+    # One line of lists may be a whole table, but in a shard it is one row.
+    if not (is_spread or (is_alone and b"\n" not in head and _NESTED.match(head))):
+        return None
+    content = stream.peek(_LARGEST_DOCUMENT)
+    if len(content) == _LARGEST_DOCUMENT:
+        raise InputError(f"{name} is too large for one JSON value. Write it as JSON Lines.")
+    try:
+        value = json.loads(content)
+    except (ValueError, RecursionError):
+        return None
+    if isinstance(value, list):
+        return value if all(isinstance(record, dict) for record in value) else None
+    if all(isinstance(column, dict) for column in value.values()):  # as pandas writes by default
+        index = {key: None for column in value.values() for key in column}
+        return {key: list(map(column.get, index)) for key, column in value.items()}
+    return value if all(isinstance(column, list) for column in value.values()) else None
+
+
 def _type_of(values: Sequence[Any], field: Field) -> Any:
     """What the first rows suggest. A block that does not fit is read the slow way."""
     kinds = {type(value) for value in values}
@@ -58,6 +85,10 @@ class JsonPiece:
     keys: Mapping[Field, str]
     types: Mapping[str, Any]
     block: Block | Span
+
+    @property
+    def size(self) -> int:
+        return self.block.size
 
     def load(self) -> Loaded:
         data = self.block.fetch()

@@ -1,5 +1,6 @@
 """Which spellings are one label, and which of two labels is the positive one."""
 
+import re
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 
@@ -67,10 +68,11 @@ def match_labels(
 def label_finder(labels: Iterable[str]) -> Callable[[str], str | None]:
     """Finds the label that a user or a column's name means, where there is only one."""
     labels = sorted(labels)
-    keys = (strict_key, loose_key, _name_key)
+    keys = (strict_key, loose_key, _name_key, _class_key)
     tables: list[dict[str, str | None]] = []
 
     def find(text: str) -> str | None:
+        text = tidy(text)
         for level, key in enumerate(keys):
             if level == len(tables):
                 tables.append({})
@@ -78,7 +80,7 @@ def label_finder(labels: Iterable[str]) -> Callable[[str], str | None]:
                     other = tables[level].setdefault(key(label), label)
                     if other is not None and loose_key(other) != loose_key(label):
                         tables[level][key(label)] = None
-            if found := tables[level].get(key(tidy(text))):
+            if found := tables[level].get(key(text)):
                 return found
         return None
 
@@ -90,6 +92,11 @@ def _name_key(text: str) -> str:
     if exact_value(text) is None:
         return names.key(text) or text
     return "x" + text.replace("-", "minus").replace(".", "point")
+
+
+def _class_key(text: str) -> str:
+    """In .pred_Class1, the word Class may belong to the prefix or to the label."""
+    return _name_key(re.sub(r"(?i)^class[_. ]?(?=.)", "", text))
 
 
 def label_index(text: str, labels: Sequence[str]) -> int | None:
@@ -159,8 +166,8 @@ def classes_named(fields: Sequence[Field], labels: Collection[str]) -> list[str]
     if len(fields) == 1 and (fields[0].item is not None or names.has_role(fields[0].name)):
         return None
     titles = [field.name if field.item is None else str(field.item) for field in fields]
-    short = names.without_shared_words(titles)
-    readings = [titles, short]
+    short, *others = names.shortenings(titles)
+    readings = [titles, short, *others]
     for texts in (titles, short):
         if all(parts := list(map(names.class_in, texts))):
             readings.insert(1, [part[1] for part in parts if part])

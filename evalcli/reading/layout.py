@@ -7,6 +7,7 @@ from evalcli.errors import InputError, listing
 from evalcli.options import Options
 from evalcli.reading import names, roles
 from evalcli.reading.batches import Field
+from evalcli.reading.frames import are_reordered
 from evalcli.reading.roles import ModelColumns
 from evalcli.reading.sources import Source
 from evalcli.reading.spelling import shown
@@ -53,7 +54,7 @@ class Layout:
 
 def column_labels(truth: Sequence[Field]) -> list[str]:
     """The label that each of several truth columns stands for."""
-    return names.without_shared_words([f.name if f.item is None else str(f.item) for f in truth])
+    return names.shortenings([f.name if f.item is None else str(f.item) for f in truth])[0]
 
 
 def id_columns(layout: Layout, source: Source) -> set[str]:
@@ -74,6 +75,11 @@ def add_link(layout: Layout, other: Source, options: Options) -> Link:
     keys = [
         Field(s.number, roles.given(s, ids, "--id")[0], "text", required=False) for s in both if ids
     ]
+    if not keys and are_reordered(both[0].frame_index, other.frame_index):
+        raise InputError(
+            f"{both[0].name} and {other.name} have the same index in different orders. "
+            "Align them, or name the index and give it as the id."
+        )
     layout.sources.append(other)
     layout.links.append(Link(other, (keys[0], keys[1]) if keys else None))
     return layout.links[-1]

@@ -76,14 +76,14 @@ def settle_multilabel(scan: Scan, layout: Layout, options: Options, like: Datase
             return partial(_listed_sets, field=fields[0], table=table)
         found = columns_by_class(fields, owners[fields], classes)
         if layout.models:  # training data may lack a label
-            column_of_each(found, classes.labels)
+            column_of_each(found, classes, scan)
         places = sorted(found)
         indicators = _indicators(scan, [found[place] for place in places])
         return partial(_indicated_sets, indicators=indicators, places=np.array(places))
 
     def scores(fields: tuple[Field, ...]) -> Encoder:
         found = columns_by_class(fields, owners[fields], classes)
-        return partial(encoders.stacked, fields=column_of_each(found, classes.labels))
+        return partial(encoders.stacked, fields=column_of_each(found, classes, scan))
 
     models = [
         ModelEncoder(

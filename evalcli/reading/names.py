@@ -2,16 +2,18 @@
 
 import re
 import unicodedata
-from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Sequence
 from itertools import takewhile
 
 from evalcli.options import Options
 
+_PUNCTUATION = re.compile(r"[\W_]+")
+
 
 def key(name: str) -> str:
     """A name without its case, spaces and punctuation."""
-    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold())
+    return _PUNCTUATION.sub("", unicodedata.normalize("NFKC", name).casefold())
 
 
 def _keys(names: str) -> frozenset[str]:
@@ -50,6 +52,7 @@ _PREFIXED = re.compile(
 )
 _SUFFIXED = re.compile(rf"(?:class[_ ]?(?=\d))?(?P<label>.+?)(?P<affix>[_. -]{_AFFIX})", re.I)
 _SEPARATOR = re.compile(r"[,;\t|]")  # a name with one may be a header that was not split
+_LETTERED = re.compile(r"[a-z][A-Z]$|[a-zA-Z][\W_]+[a-zA-Z]$")
 _ID = re.compile(r"(?i:(?:.*[\W_])?id)|.*[a-z0-9](?:Id|ID)")
 
 
@@ -62,8 +65,13 @@ def is_unnamed(name: str) -> bool:
     return not name or name.startswith(("Unnamed: ", "__index_level_"))
 
 
+def role_key(name: str) -> str:
+    """The key to look a role up by: prob_a is the score of the class a, and no 'proba'."""
+    return "" if _LETTERED.search(name[-4:]) else key(name)
+
+
 def has_role(name: str) -> bool:
-    folded = key(name)
+    folded = role_key(name)
     return folded in TRUTH or folded in PRED or folded in SCORE
 
 
@@ -78,17 +86,27 @@ def class_in(name: str) -> tuple[str, str] | None:
     return ("_" + key(found["affix"]), found["label"]) if found else None
 
 
-def without_shared_words(names: Sequence[str]) -> list[str]:
-    """true_cat and true_dog become cat and dog."""
-    start, end = _shared_start(names), _shared_start([name[::-1] for name in names])
-    short = [name[start : len(name) - end] for name in names]
-    return short if all(short) and len(names) > 1 else list(names)
+def shortenings(names: Sequence[str]) -> list[list[str]]:
+    """The names without the words that they all end with, and with ever fewer that they start with.
+
+    First comes the likeliest way to get labels: true_item_1 and true_item_2 lose only true_.
+    """
+    end = max(_shared_words([name[::-1] for name in names]))
+    starts = sorted(_shared_words(names), key=lambda i: (has_role(names[0][:i]), i), reverse=True)
+    cuts = ([name[start : len(name) - end] for name in names] for start in starts[:8])
+    return [short for short in cuts if all(short) and len(names) > 1] or [list(names)]
 
 
-def _shared_start(names: Sequence[str]) -> int:
-    """The length of the whole words that all the names start with."""
+def _shared_words(names: Sequence[str]) -> list[int]:
+    """The lengths of the runs of whole words that all the names start with."""
     shared = takewhile(lambda pair: pair[0] == pair[1], zip(min(names), max(names), strict=False))
-    return max((i + 1 for i, (letter, _) in enumerate(shared) if not letter.isalnum()), default=0)
+    return [0, *(i + 1 for i, (letter, _) in enumerate(shared) if not letter.isalnum())]
+
+
+def family_glob(columns: Sequence[str], keys: Collection[str]) -> str | None:
+    """A glob such as true_* for several columns that start with a usual name."""
+    starts = Counter(name.partition("_")[0] for name in columns if "_" in name)
+    return next((f"{s}_*" for s, count in starts.items() if count > 1 and key(s) in keys), None)
 
 
 def recogniser(options: Options) -> Callable[[str], bool]:

@@ -6,12 +6,12 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from evalcli.errors import InputError, listing
 from evalcli.reading import arrow, names
+from evalcli.reading.arrow import pa, pc
 from evalcli.reading.batches import Batch, Coded, Field
+from evalcli.reading.ids import partners, repeated
 from evalcli.reading.layout import Layout, Link
 from evalcli.reading.scanning import Atlas
 from evalcli.reading.spelling import is_missing_word, items, loose_key, number, shown, tidy
@@ -27,7 +27,7 @@ def paired(batches: Sequence[Batch], layout: Layout, atlases: Sequence[Atlas], d
     for link in layout.links:
         other = batches[link.other.number]
         if link.ids:
-            batch, other = _by_id(batch, other, layout, link, drop)
+            batch, other = _by_id(batch, other, layout, link, atlases, drop)
         elif len(batches[0]) != len(other):
             raise InputError(
                 f"{main} has {len(batches[0]):,} rows and {link.other.name} has {len(other):,}, "
@@ -57,27 +57,28 @@ def paired(batches: Sequence[Batch], layout: Layout, atlases: Sequence[Atlas], d
 
 
 def _by_id(
-    batch: Batch, other: Batch, layout: Layout, link: Link, drop: bool
+    batch: Batch, other: Batch, layout: Layout, link: Link, atlases: Sequence[Atlas], drop: bool
 ) -> tuple[Batch, Batch]:
     assert link.ids
     sides = list(zip((batch, other), link.ids, strict=True))
     ours, theirs = arrow.of_one_type([side.columns[field] for side, field in sides])
-    partner = arrow.to_numpy(pc.index_in(ours, value_set=theirs), -1).astype(np.intp)
-    partner[arrow.is_empty(ours)] = -1
-    matched = np.flatnonzero(partner >= 0)
-    uses = np.bincount(partner[matched], minlength=len(other))
+    partner = partners(ours, theirs)
+    is_used = np.zeros(len(other) + 1, bool)  # the last stands for no partner
+    is_used[partner] = True
     other = replace(other, columns={f: c for f, c in other.columns.items() if f != link.ids[1]})
-    if len(matched) == len(batch) and (uses == 1).all():
+    if len(batch) == len(other) and is_used[:-1].all():
         return batch, other.take(partner)
+    matched = np.flatnonzero(partner >= 0)
     for side, field in sides:
         _refuse_duplicates(side, field)
-    alone = (np.flatnonzero(partner < 0), np.flatnonzero(uses == 0))
+    alone = (np.flatnonzero(partner < 0), np.flatnonzero(~is_used[:-1]))
     if not drop or not len(matched):
         files = [layout.sources[0].name, link.other.name]
         problems = [
             f"{len(rows):,} of the ids in {files[i]} are not in {files[1 - i]}: "
-            f"{listing(map(shown, ids.take(arrow.from_indices(rows[:3])).to_pylist()))}."
-            for i, (rows, ids) in enumerate(zip(alone, (ours, theirs), strict=True))
+            f"{listing(shown(side.columns[field][row].as_py()) for row in rows[:3].tolist())} "
+            f"(first at {atlases[field.file].place(side.origins[field.file][rows[0]], field)})."
+            for i, (rows, (side, field)) in enumerate(zip(alone, sides, strict=True))
             if len(rows)
         ]
         remedy = "--drop-missing leaves unmatched rows out." if len(matched) else "Check --id."
@@ -98,8 +99,7 @@ def _count(batch: Batch, rows: Array, count: Field | None) -> float:
 
 def _refuse_duplicates(batch: Batch, field: Field) -> None:
     ids = batch.columns[field]
-    first = arrow.to_numpy(pc.index_in(ids, value_set=ids))
-    repeats = np.flatnonzero((first != np.arange(len(first))) & ~arrow.is_empty(ids))
+    repeats = repeated(ids)
     if len(repeats):
         examples = [shown(ids[int(row)].as_py()) for row in repeats[:4]]
         more = (

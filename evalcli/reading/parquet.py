@@ -25,6 +25,10 @@ class ParquetPiece:
     names: Mapping[Field, str]
     dictionaries: Sequence[str]
 
+    @property
+    def size(self) -> int:
+        return 8 * len(self.names) * sum(self.metadata.row_group(g).num_rows for g in self.groups)
+
     def load(self) -> Loaded:
         with _open(self.file, self.content) as source:
             reader = ParquetFile(source, metadata=self.metadata, read_dictionary=self.dictionaries)

@@ -1,5 +1,6 @@
 """Which columns of one file hold the truth, the predicted labels and the scores."""
 
+import math
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -72,9 +73,9 @@ def by_name(
 ) -> list[str]:
     """The one column with a usual name, if any. Ludwig starts them with the truth's: the stem."""
     free = [name for name in source.columns if name not in taken]
-    found = [name for name in free if names.key(name) in keys]
+    found = [name for name in free if names.role_key(name) in keys]
     if stem and not found:
-        found = [name for name in free if names.key(name.removeprefix(f"{stem}_")) in keys]
+        found = [name for name in free if names.role_key(name.removeprefix(f"{stem}_")) in keys]
     if len(found) > 1:
         raise _ambiguous(source, found, option)
     return found
@@ -96,10 +97,18 @@ def _ambiguous(source: Source, columns: Sequence[str], option: str) -> InputErro
     )
 
 
-def not_found(source: Source, what: str, option: str) -> InputError:
+def not_found(source: Source, option: str) -> InputError:
+    is_truth, hint = option == "--truth", ""
+    if is_truth and (pattern := names.family_glob(source.columns, names.TRUTH)):
+        hint = f" For a column per label, give --truth {shown(pattern)}."
+    if "--score" in option and (
+        pattern := names.family_glob(source.columns, names.PRED | names.SCORE)
+    ):
+        hint = f" For a score per class, give --score {shown(pattern)} --classes A,B,C."
     return InputError(
-        f"No column of {source.name} has a usual name for {what}. {source.described()} "
-        f"Name it with {option}, or add --no-header if the first row is data."
+        f"No column of {source.name} has a usual name for the "
+        f"{'truth' if is_truth else 'predictions'}. {source.described()} "
+        f"Name it with {option}, or add --no-header if the first row is data.{hint}"
     )
 
 
@@ -147,7 +156,7 @@ def head_numbers(values: Sequence[Any], options: Options) -> list[float] | None:
     numbers = []
     for word in map(word_of, values):
         is_missing = not word or is_missing_word(word) or word in options.na
-        value = float("nan") if is_missing else number(word)
+        value = math.nan if is_missing else number(word)
         if value is None and (value := number(word, ",")) is None:
             return None
         numbers.append(value)
@@ -211,7 +220,7 @@ class ModelFinder:
         pred = by_name(source, names.PRED, "--pred", taken, self._stem)
         if self._options.command == "regress":
             return self.of_columns(source, name, pred)
-        lone = [n for n in source.columns if n not in taken and names.key(n) in names.SCORE]
+        lone = [n for n in source.columns if n not in taken and names.role_key(n) in names.SCORE]
         family = self._family(source, {*taken, *pred, *lone}, pred, bool(lone))
         if not family:
             score = by_name(source, names.SCORE, "--score", taken, self._stem)
@@ -230,13 +239,15 @@ class ModelFinder:
             labels.update(source.words(pred[0]))
         partner = absent_partner(sorted(labels))
         find = label_finder([*labels, *partner])
+        free = (n for n in source.columns if n not in taken and not names.is_unnamed(n))
+        affixed = {name: names.class_in(name.removeprefix(f"{self._stem}_")) for name in free}
+        _check_width([name for name, parts in affixed.items() if parts], source.name + " has")
         families: dict[str, dict[str, bool]] = defaultdict(dict)  # whether each names a label
-        for column in source.columns:
-            if column not in taken and not names.is_unnamed(column):
-                if parts := names.class_in(column.removeprefix(f"{self._stem}_")):
-                    families[parts[0]][column] = find(parts[1]) is not None
-                if not parts or find(column):
-                    families[""][column] = find(column) is not None
+        for column, parts in affixed.items():
+            if parts:
+                families[parts[0]][column] = find(parts[1]) is not None
+            if (is_label := find(column) is not None) or not parts:
+                families[""][column] = is_label
         # The other class of a sorted or lopsided file may not have appeared yet.
         is_open = len(labels) == 1 and not partner and not has_score
         found = []
@@ -253,9 +264,14 @@ class ModelFinder:
         self, source: Source, members: Mapping[str, bool], is_affixed: bool, has_other: bool
     ) -> list[str]:
         _check_width(members, source.name + " has")
-        heads = zip(members, source.heads(list(members)), strict=True)
-        parsed = {name: head_numbers(head[:_SUMMED_ROWS], self._options) for name, head in heads}
-        numbers = {name: values for name, values in parsed.items() if values}
+        numbers = {}
+        for name, head in zip(members, source.heads(list(members)), strict=True):
+            cells = [head_numbers([cell], self._options) for cell in head[:_SUMMED_ROWS]]
+            # A bad cell among numbers is refused later, by its line, and must not hide the column.
+            if any(cells) and (
+                all(cells) or (members[name] and 2 * cells.count(None) <= len(cells))
+            ):
+                numbers[name] = [cell[0] if cell else math.nan for cell in cells]
         matched = [name for name in numbers if members[name]]
         shares = [n for n, values in numbers.items() if not any(v < 0 or v > 1 for v in values)]
         if is_affixed:  # credit_score is no probability, but logit_dog is as good as logit_cat

@@ -30,14 +30,18 @@ def columns_by_class(
     return found
 
 
-def column_of_each(found: dict[int, Field], labels: Sequence[str]) -> list[Field]:
-    if absent := [shown(label) for i, label in enumerate(labels) if i not in found]:
+def column_of_each(found: dict[int, Field], classes: Classes, scan: Scan) -> list[Field]:
+    if absent := [shown(label) for i, label in enumerate(classes.labels) if i not in found]:
+        words = {word for word, index in classes.index.items() if index not in found}
+        holders = (field for field, held in scan.survey.words.items() if held & words)
+        holder = next((field for field in holders if field.required), None)
         raise InputError(
-            f"There is no column for the class {listing(absent)} among "
-            f"{listing(shown(field.title) for field in found.values())}. Name one for each class "
-            "with --score, and their classes with --classes if the names do not say."
+            f"{scan.locate(holder, words)[0] + ': there' if holder else 'There'} is no column for "
+            f"the class {listing(absent)} among {listing(shown(f.title) for f in found.values())}. "
+            "Name one for each class with --score, and their classes with --classes if the names "
+            "do not say."
         )
-    return [found[i] for i in range(len(labels))]
+    return [found[i] for i in range(len(classes.labels))]
 
 
 class ScoreReader:
@@ -171,7 +175,7 @@ class ScoreReader:
         positive = self._positive
         if positive in found and not self._options.logits:
             return _as_stored(encoder, found[positive])
-        fields = column_of_each(found, self._names)
+        fields = column_of_each(found, self._classes, self._scan)
         if positive is None:
             return replace(encoder, score=partial(encoders.stacked, fields=fields), stored=fields)
         if len(fields) == 2:

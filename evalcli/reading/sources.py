@@ -13,10 +13,10 @@ from evalcli.reading import names
 from evalcli.reading.batches import Field
 from evalcli.reading.blocks import TextInput, head_lines
 from evalcli.reading.cells import Cells, word_of
-from evalcli.reading.delimited import DelimitedTable
 from evalcli.reading.dialect import Dialect, sniff
 from evalcli.reading.encoding import as_utf8
 from evalcli.reading.files import File, Stream, decompressed, find_files, is_path, public_name
+from evalcli.reading.frames import FrameTable
 from evalcli.reading.spelling import decimal_mark, number, shown
 from evalcli.reading.tables import HEAD_ROWS, Piece, Table, Wanted
 
@@ -60,13 +60,11 @@ class Source:
             self.name, self._files = public_name(path), find_files(path)
             self._tables = self._open_each()
         else:
-            from evalcli.reading.frames import FrameTable
-
             self.name = f"<{role}>"
             self._files = [File(self.name, "", 0)]
-            self._tables = iter([(self._files[0], FrameTable(data, self.name))])
+            self._tables = iter([(self._files[0], FrameTable(data, self.name, role != "data"))])
         self._first = self._first_with_rows()
-        self.columns = self._first[1].columns
+        self.columns, self.frame_index = self._first[1].columns, self._first[1].frame_index
         self._index = names.ColumnIndex(self.columns)
         self._heads: dict[str, list[Any]] = {}
 
@@ -95,7 +93,9 @@ class Source:
         )
 
     def described(self) -> str:
-        return f"Its columns are {listing(map(shown, self.columns), 20)}."
+        whose = "Its columns" if len(self._files) == 1 else f"The columns of {self._first[0].name}"
+        most = 20 if sum(map(len, self.columns[:20])) < 400 else 8
+        return f"{whose} are {listing(map(shown, self.columns), most)}."
 
     def heads(self, columns: Sequence[str]) -> list[list[Any]]:
         """The first values of each column."""
@@ -198,18 +198,22 @@ class Source:
         is_plain = stream is raw and file.size is not None
         text = TextInput(file, stream, is_plain and self._options.cluster is not None)
         if _JSON.match(stream.peek(4096)) and not self._options.sep:
-            from evalcli.reading.json_lines import JsonTable
+            from evalcli.reading.json_lines import JsonTable, document
 
+            if whole := document(stream, file.name, len(self._files) == 1):
+                return FrameTable(whole, file.name)
             return JsonTable(text, head_lines(stream, file.name, HEAD_ROWS))
         return self._delimited(text, self._options)
 
     def _delimited(self, text: TextInput, options: Options) -> Table | None:
+        from evalcli.reading.delimited import DelimitedTable
+
         last, stream = self._dialect, text.stream
         if last and stream.peek(len(last.preamble)) == last.preamble:  # sniffing each shard is slow
-            lines = stream.peek(len(last.preamble) + 512).splitlines(keepends=True)
+            lines = stream.peek(len(last.preamble) + 128).splitlines(keepends=True)
             return DelimitedTable(text, last, lines)
         lines = head_lines(stream, text.file.name, HEAD_ROWS)
-        if (dialect := sniff(lines, options, self._known)) is None:
+        if (dialect := sniff(lines, text.file.name, options, self._known)) is None:
             return None
         table = DelimitedTable(text, dialect, lines)
         if not table.is_empty and dialect.preamble.endswith(b"\n"):

@@ -15,6 +15,7 @@ _INVISIBLE = "\0\ufeff\u200b"
 # An exponent needs a point or a sign beside it: 2E1 is more often a code than twenty.
 _NUMERAL = re.compile(r"[+-]?(\d+(e[+-]\d{1,3})?|(\d+\.\d*|\.\d+)(e[+-]?\d{1,3})?)", re.I | re.A)
 _LEADING_ZERO = re.compile(r"[+-]?0\d")
+_ACCOUNTING = re.compile(r"\(([\d.,][^()]*)\)|([\d.,].*)-")  # (5) and 5- are both -5
 _GROUPED = {
     mark: re.compile(
         rf"[+-]?[1-9]\d{{0,2}}([{other} '’]\d{{2,3}})*[{other} '’]\d{{3}}(\{mark}\d*)?"
@@ -81,6 +82,8 @@ def number(text: str, decimal: str | None = None) -> float | None:
     """The value of a number as people write it, or None. Without a mark, commas are refused."""
     if not text.isascii():
         text = unicodedata.normalize("NFKC", text).replace("−", "-")
+    if text.endswith((")", "-")) and (negative := _ACCOUNTING.fullmatch(text)):
+        text = "-" + (negative[1] or negative[2])
     is_percentage = text.endswith("%")
     digits = text[:-1].rstrip() if is_percentage else text
     other = "." if decimal == "," else ","

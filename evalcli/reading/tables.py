@@ -23,6 +23,10 @@ class Loaded(NamedTuple):
 class Piece(Protocol):
     """Some rows of one file, in a form that can be sent to another process."""
 
+    @property
+    def size(self) -> int:
+        """Roughly the bytes that it takes to read it."""
+
     def load(self) -> Loaded:
         """A Fault raised here holds the line in the piece instead of a row."""
 
@@ -32,6 +36,7 @@ class Table(ABC):
     columns: Sequence[str]
     notes: Sequence[str] = ()
     dialect: Dialect | None = None  # of delimited text
+    frame_index: Any = None  # of a pandas frame
     is_empty = False
     unit = "row"  # what messages count in
     first_line = 1  # of the first piece
