@@ -85,7 +85,7 @@ FORMS = {
     "blank rows": b" \n" + CLEAN.replace(b"\n", b"\r\r\n") + b',\n"",""\n  \n',
     "markdown": "| y | score | / |---|:-:| / | 1 | .9 | / | 0 | .6 | / | 1 | .4 | / | 0 | .1 |",
     "json records": json.dumps(pd.DataFrame(FRAME).to_dict("records"), indent=1).encode(),
-    "json columns": json.dumps(FRAME).encode(),
+    "json columns": json.dumps({"model": "a", **FRAME}).encode(),
     "json of pandas": pd.DataFrame(FRAME).to_json().encode(),
     "gzip": gzip.compress(CLEAN[:21]) + gzip.compress(CLEAN[21:]),
     "zstd": pa.compress(CLEAN, "zstd", asbytes=True),
@@ -283,6 +283,24 @@ def test_a_number_with_two_readings_needs_the_decimal_mark():
 def test_a_totals_row_is_refused(last):
     text = f"item,y,pred / a,10,12 / b,20,19 / c,30,33 / {last} / ,,"
     assert "line 5: " in refusal(text, "regress")
+
+
+def test_the_word_total_may_be_in_any_column():
+    assert "line 4: " in refusal("y,pred,item / 10,12,a / 20,19,b / 30,31,Total", "regress")
+
+
+@pytest.mark.parametrize("again", ['"y_true","y_pred"', "y_pred,y_true", "\ufeffy_true, y_pred"])
+def test_a_header_is_repeated_in_any_style(again):
+    assert "line 3: the header is repeated" in refusal(f"y_true,y_pred / a,a / {again} / b,a")
+
+
+def test_json_keeps_long_labels_apart_beside_floats():
+    content = json_lines({"y": [2**62, 1.0, 2**62 + 1], "pred": [1, 1, 1]})
+    assert load(content).labels == ["1", str(2**62), str(2**62 + 1)]
+
+
+def test_a_json_document_that_is_cut_off_is_named_by_its_line():
+    assert "line 3: invalid JSON" in refusal('[ / {"y": 1, "pred": 1}, / {"y": 1, "pr')
 
 
 def test_a_class_may_be_called_average():

@@ -168,3 +168,10 @@ def test_ids_are_matched_as_a_dict_would_match_them(sides):
     wanted = [one if one in theirs and one != "" else None for one in ours]
     assert [theirs[row] if row >= 0 else None for row in rows] == wanted
     assert repeats == [row for row, one in enumerate(ours) if one in ours[:row] and one != ""]
+
+
+def test_the_column_0_of_an_unnamed_series_is_not_the_class_0():
+    truth = write(",y / 0,1 / 1,0", "t.csv")
+    assert load(",0 / 0,1 / 1,0", truth_file=truth).pairs == [("0", "0"), ("1", "1")]
+    assert "--classes" in refusal(",0 / 0,.9 / 1,.2", truth_file=truth)
+    assert load(",0 / 0,.9 / 1,.2", truth_file=truth, classes="1").score() == [0.9, 0.2]

@@ -16,7 +16,8 @@ from evalcli.reading.batches import Fault
 from evalcli.reading.blocks import Block, Span, TextInput, count_lines, line_ends
 from evalcli.reading.cells import Cells
 from evalcli.reading.dialect import Dialect, split_rows
-from evalcli.reading.spelling import MISSING_WORDS, shown
+from evalcli.reading.names import is_unnamed
+from evalcli.reading.spelling import MISSING_WORDS, shown, tidy
 from evalcli.reading.tables import Loaded, Piece, Table, Wanted
 from evalcli.reading.totals import refuse_totals
 from evalcli.summaries.rows import Array
@@ -161,14 +162,26 @@ class TextPiece:
 
     def _refuse_repeated_header(self, data: Text, loaded: Loaded) -> None:
         """Among numbers it fails to parse; among labels it would pass for one more class."""
-        header = self.parser.dialect.header
-        if header.strip(b'" ').lower() in (b"", b"y", b"true", b"0", b"1"):
+        dialect, arrays = self.parser.dialect, loaded.arrays.values()
+        if not dialect.preamble or any(pa.types.is_floating(array.type) for array in arrays):
             return
-        if all(_may_hold(array, field.name) for field, array in loaded.arrays.items()):
-            line = re.escape(bytes(self.parser.dialect.normalised(header + b"\n")[:-1]))
-            if found := re.search(rb"[\r\n](?:\xef\xbb\xbf)?%b[\r\n]" % line, b"\n" + data):
-                problem = "the header is repeated here. Remove it, or give the files as a glob."
-                raise Fault(None, count_lines(data[: found.start()]), problem)
+        labels = {f.name: array for f, array in loaded.arrays.items() if f.kind != "text"}
+        name = max(labels, key=len, default="").encode()
+        # Two quick searches keep nearly every block from being split into rows in Python.
+        if not any(name in _distinct_text(array)[1].tobytes() for array in labels.values()):
+            return
+        header = sorted(column for column in dialect.columns if not is_unnamed(column))
+        if all(column.lower() in ("y", "true") or column.isdecimal() for column in header):
+            return  # a row of labels may look the same
+        if all(re.search(re.escape(column.encode()) + rb"(?!\w)", data) for column in header[:9]):
+            for row in split_rows(bytes(data).splitlines(keepends=True), dialect.sep):
+                if sorted(filter(None, map(tidy, row.cells))) == header:
+                    problem = "the header is repeated here. Remove it, or give the files as a glob."
+                    raise Fault(None, row.start, problem)
+
+
+def _distinct_text(array: Any) -> tuple[Array, Array]:
+    return arrow.text_buffers(array.dictionary if array.type == _WORDS else array)
 
 
 def _first_lines(is_row_end: Array) -> Array:
@@ -178,17 +191,10 @@ def _first_lines(is_row_end: Array) -> Array:
 def _may_have_blanks(array: Any) -> bool:
     if pa.types.is_floating(array.type):
         return bool(array.null_count)
-    starts, data = arrow.text_buffers(array.dictionary if array.type == _WORDS else array)
+    starts, data = _distinct_text(array)
     if (starts[1:] == starts[:-1]).any():
         return True
     return bool(data.min() <= ord(" ") and data[starts[:-1]].min() <= ord(" "))
-
-
-def _may_hold(array: Any, word: str) -> bool:
-    if pa.types.is_floating(array.type):
-        return False
-    _, data = arrow.text_buffers(array.dictionary if array.type == _WORDS else array)
-    return word.startswith("Unnamed: ") or word.encode() in data.tobytes()
 
 
 def _ragged(row: bytes, found: int, expected: int) -> str:

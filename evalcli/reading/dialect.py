@@ -29,8 +29,7 @@ class Dialect:
     sep: str
     columns: tuple[str, ...]
     preamble: bytes  # everything before the first data row
-    header: bytes = b""  # the last line of the header
-    header_line: int | None = None  # its number, if rows above it were skipped
+    header_line: int | None = None  # only if rows above it were skipped
     pads_quotes: bool = False  # as in: a, "b"
 
     @property
@@ -115,20 +114,17 @@ def _reading(
     at = 0 if no_header else _header(rows, known)
     body = list(rows[at + 1 :])
     if no_header:
-        names, preamble, header = [str(i + 1) for i in range(len(rows[0].cells))], b"", b""
+        names, preamble = [str(i + 1) for i in range(len(rows[0].cells))], b""
     else:
         last = body.pop(0) if body and _RULE.fullmatch(lines[body[0].start]) else rows[at]
         names, preamble = _names(rows[at], body, lines, sep), b"".join(lines[: last.stop])
-        header = lines[rows[at].stop - 1].rstrip(b"\r\n")
     columns = tuple(tidy(name) or f"Unnamed: {place}" for place, name in enumerate(names))
     familiar = _count_known(names, known)
     fit = sum(len(row.cells) == len(names) for row in body) / len(body) if body else 1
     # Ordinary words have spaces between them, so spaces must explain every row.
     splits = len(names) > 1 and fit >= (1 if sep == " " else 0.5)
     merit = (familiar * (fit >= 0.5), familiar, splits, -at, fit)
-    return merit, Dialect(
-        sep, columns, preamble, header, rows[at].stop if at else None, pads_quotes
-    )
+    return merit, Dialect(sep, columns, preamble, rows[at].stop if at else None, pads_quotes)
 
 
 def _count_known(cells: Sequence[str], known: Known) -> int:

@@ -10,10 +10,9 @@ import numpy as np
 from evalcli.errors import InputError
 from evalcli.reading.arrow import pa
 from evalcli.reading.cells import Cells
-from evalcli.reading.tables import HEAD_ROWS, Loaded, Piece, Table, Wanted
+from evalcli.reading.tables import Loaded, Piece, Table, Wanted, head_size
 
 _PIECE_ROWS = 250_000
-_HEAD_CELLS = 50_000
 
 
 @dataclass(frozen=True)
@@ -50,7 +49,7 @@ class FrameTable(Table):
         for array in map(self._array, places):
             is_numpy = isinstance(array, np.ndarray)
             is_nested = array.ndim > 1 if is_numpy else pa.types.is_nested(array.type)
-            top = array[: 50 if is_nested else min(HEAD_ROWS, max(_HEAD_CELLS // len(places), 20))]
+            top = array[: head_size(len(places), is_nested)]
             heads.append(top.tolist() if is_numpy else top.to_pylist())
         return heads
 

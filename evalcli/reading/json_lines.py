@@ -12,14 +12,15 @@ import pyarrow as pa
 import pyarrow.json
 
 from evalcli.errors import InputError
+from evalcli.reading import arrow
 from evalcli.reading.batches import Fault, Field
-from evalcli.reading.blocks import Block, Span, TextInput, count_lines
+from evalcli.reading.blocks import Block, Span, TextInput, count_lines, head_lines
 from evalcli.reading.cells import Cells
 from evalcli.reading.files import Stream
 from evalcli.reading.spelling import shown
 from evalcli.reading.tables import Loaded, Piece, Table, Wanted
 
-_NESTED = re.compile(rb'\{\s*"[^"]*"\s*:\s*[\[{]')
+_SPREAD = re.compile(rb"\s*(\[|\{\s*\n)")  # no line of JSON Lines starts so
 _LARGEST_DOCUMENT = 256 << 20  # it is parsed at once, into Python objects
 
 
@@ -49,16 +50,19 @@ class JsonTable(Table):
 
 def document(stream: Stream, name: str, is_alone: bool) -> Any:
     """The records or the columns of a file that is one JSON value; None for JSON Lines."""
-    head = stream.peek(1 << 16).strip()
-    is_spread = head.startswith(b"[") or head.partition(b"\n")[0].strip() == b"{"
+    is_spread = bool(_SPREAD.match(stream.peek(4096)))
     # One line of lists may be a whole table, but in a shard it is one row.
-    if not (is_spread or (is_alone and b"\n" not in head and _NESTED.match(head))):
+    if not is_spread and not (
+        is_alone and sum(map(bool, map(bytes.strip, head_lines(stream, name, 9)))) == 1
+    ):
         return None
     content = stream.peek(_LARGEST_DOCUMENT)
     if len(content) == _LARGEST_DOCUMENT:
         raise InputError(f"{name} is too large for one JSON value. Write it as JSON Lines.")
     try:
         value = json.loads(content)
+    except json.JSONDecodeError as error:
+        raise InputError(f"{name}, line {error.lineno}: invalid JSON: {error.msg}.") from None
     except (ValueError, RecursionError):
         return None
     if isinstance(value, list):
@@ -66,7 +70,8 @@ def document(stream: Stream, name: str, is_alone: bool) -> Any:
     if all(isinstance(column, dict) for column in value.values()):  # as pandas writes by default
         index = {key: None for column in value.values() for key in column}
         return {key: list(map(column.get, index)) for key, column in value.items()}
-    return value if all(isinstance(column, list) for column in value.values()) else None
+    lists = {key: column for key, column in value.items() if isinstance(column, list)}
+    return lists if len(lists) > 1 or len(lists) == len(value) else None
 
 
 def _type_of(values: Sequence[Any], field: Field) -> Any:
@@ -97,7 +102,9 @@ class JsonPiece:
         with suppress(pa.ArrowException, UnicodeError):
             if data.startswith(b"{") and (table := self._parse(data)).num_rows == span:
                 table.validate(full=True)
-                return Loaded({field: table[key] for field, key in self.keys.items()}, span, span)
+                by_field = {field: table[key] for field, key in self.keys.items()}
+                if not any(_is_rounded(array, field) for field, array in by_field.items()):
+                    return Loaded(by_field, span, span)
         records = _records(data.splitlines(), parse_int=str, parse_float=str)
         arrays = {key: _texts(records, key) for key in self.types}
         by_field = {field: arrays[key] for field, key in self.keys.items()}
@@ -111,6 +118,13 @@ class JsonPiece:
                 explicit_schema=pa.schema(self.types), unexpected_field_behavior="ignore"
             ),
         )
+
+
+def _is_rounded(array: Any, field: Field) -> bool:
+    """Whether a float may have merged long labels or ids."""
+    if field.kind == "number" or array.type != pa.float64():
+        return False
+    return bool((np.abs(arrow.to_numpy(arrow.whole(array))) >= 2.0**53).any())
 
 
 def _records(lines: Sequence[bytes | bytearray], **hooks: Any) -> dict[int, dict[str, Any]]:

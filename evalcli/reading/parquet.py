@@ -10,10 +10,9 @@ from pyarrow.parquet import ParquetFile
 from evalcli.reading.batches import Field
 from evalcli.reading.cells import Cells
 from evalcli.reading.files import File
-from evalcli.reading.tables import HEAD_ROWS, Loaded, Piece, Table, Wanted
+from evalcli.reading.tables import Loaded, Piece, Table, Wanted, head_size
 
 _PIECE_ROWS = 100_000  # smaller row groups are read together
-_HEAD_CELLS = 50_000
 
 
 @dataclass(frozen=True)
@@ -57,9 +56,8 @@ class ParquetTable(Table):
         if self.is_empty or not places:
             return [[] for _ in places]
         names = [self.columns[place] for place in places]
-        rows = min(HEAD_ROWS, max(_HEAD_CELLS // len(names), 20))
-        if any(pa.types.is_nested(self._schema.field(place).type) for place in places):
-            rows = 50
+        is_nested = any(pa.types.is_nested(self._schema.field(place).type) for place in places)
+        rows = head_size(len(names), is_nested)
         with self._file.reading(), _open(self._file, self._content) as source:
             reader = ParquetFile(
                 source, metadata=self._metadata, pre_buffer=False, buffer_size=1 << 16

@@ -222,6 +222,13 @@ class ModelFinder:
             return self.of_columns(source, name, pred)
         lone = [n for n in source.columns if n not in taken and names.role_key(n) in names.SCORE]
         family = self._family(source, {*taken, *pred, *lone}, pred, bool(lone))
+        if family == ["0"] and not self._options.classes:  # pandas' name for an unnamed column
+            if starts_with_fractions(source, "0", self._options):
+                raise InputError(
+                    f"{source.name}, column '0' may be the score of the class 0, or just a column "
+                    "without a name. Say whose score it is with --classes."
+                )
+            return self.of_columns(source, name, family)
         if not family:
             score = by_name(source, names.SCORE, "--score", taken, self._stem)
             return self.of_columns(source, name, pred, score)

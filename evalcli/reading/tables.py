@@ -13,6 +13,11 @@ HEAD_ROWS = 1000
 Wanted = Mapping[Field, int]  # with the place of each field's column in this table
 
 
+def head_size(columns: int, is_nested: bool) -> int:
+    """How many first rows of typed columns are worth turning into Python objects."""
+    return 50 if is_nested else min(HEAD_ROWS, max(50_000 // columns, 20))
+
+
 class Loaded(NamedTuple):
     arrays: Mapping[Field, Any]  # Arrow or NumPy
     rows: int

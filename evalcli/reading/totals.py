@@ -19,9 +19,12 @@ def refuse_totals(data: bytes | bytearray, sep: str, wanted: Wanted, decimal: st
     tail = bytes(data[-_TAIL_BYTES:]).rstrip(f' \t\r\n"{sep}'.encode()).splitlines()
     last = next((row.cells for row in split_rows(tail[-1:], sep)), [])
     filled = [place for place, cell in enumerate(last) if cell]
-    if len(filled) < 2 or any(last[place].isalpha() for place in filled[1:]):
+    if len(filled) < 2:
         return
-    first, word = filled[0], last[filled[0]]
+    first = next((place for place in filled if _TOTAL.fullmatch(last[place])), filled[0])
+    if any(last[place].isalpha() for place in filled if place != first):
+        return
+    word = last[first]
     if not (first or _TOTAL.fullmatch(word) or _SUMMARY.fullmatch(word)):
         return
     above = [row.cells for row in split_rows(tail[:-1], sep) if len(row.cells) >= len(last)]
