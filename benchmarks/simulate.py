@@ -142,7 +142,7 @@ def false_flags(scene: str, random: Random) -> Outcomes:
 
 def gain_found(random: Random) -> Outcomes:
     """The two AUCs are 0.01 apart."""
-    columns = two_models(random, 1000, noise=(0.2, 0.56))
+    columns = two_models(random, 1000, noise=(0.2, 0.5))
     own = evalcli.classify(columns, vs="old", metric="roc_auc")
     old = evalcli.classify(columns, score="old", metric="roc_auc")
     yield "mean gain", own["roc_auc"].value - old["roc_auc"].value

@@ -59,7 +59,7 @@ def commands_in(block):
 
 
 def needs_missing_extra(arguments):
-    return any(map(PICTURE.search, arguments)) and not find_spec("altair")
+    return any(map(PICTURE.search, arguments)) and not find_spec("vl_convert")
 
 
 def blocks_of(page):

@@ -92,11 +92,14 @@ def class_inflation(sample: Sample, metric: Metric, model: int) -> Array:
         table = sample.confusion(model)[:, :, 0]
         slope = Padded(metric, table).slope
         [by_group] = sample.add_up(partial(_grouped_counts, model, slope))
-        return group_inflation(sample, by_group, (slope**2 * layer(table, SQUARE)).sum(axis=0))
-    curve, positions = _walked(sample, metric)
-    assert curve.table is not None
-    [by_group] = sample.add_up(partial(_grouped_ranks, curve.table, positions), on_rows=True)
-    return group_inflation(sample, by_group, curve.variance)
+        by_row = (slope**2 * layer(table, SQUARE)).sum(axis=0)
+    else:
+        curve, positions = _walked(sample, metric)
+        assert curve.table is not None
+        [by_group] = sample.add_up(partial(_grouped_ranks, curve.table, positions), on_rows=True)
+        by_row = curve.variance
+    is_rounding = metric.bounded & (by_row * sample.size < 1e-14)
+    return group_inflation(sample, by_group, np.where(is_rounding, 0.0, by_row))
 
 
 def _grouped_counts(model: int, slope: Array, view: View) -> list[Array]:

@@ -59,8 +59,12 @@ def _powers(jobs: list[_Job], view: View) -> list[Array]:
 
 
 def _spread(sample: Sample, contrast: Contrast, sums: Array) -> Spread:
-    plain, second, third, fourth = sums
     first, other = contrast
+    if sample.grouped:
+        # Ratios of what rounding leaves of no spread would decide the interval.
+        noise = 1e-16 * (first.value**2 / sample.size + first.cushion * sample.size)
+        sums = np.where(sums[[0, 1, 1, 1]] > noise, sums, 0.0)
+    plain, second, third, fourth = sums
     plain = plain + first.residual + (other.residual if other else 0.0)
     units = sample.groups if sample.grouped else sample.size
     # Satterthwaite: a variance that a few units decide is known no better than from a few.
@@ -76,7 +80,6 @@ def group_inflation(sample: Sample, by_group: Array, by_row: Array) -> Array:
     """The design effect. Where the rows show no spread, a group counts as one row."""
     groups = np.maximum(sample.groups, 1.001)
     seen = by_group * groups / (groups - 1) / by_row
-    # Rows that all pull alike leave only rounding, which adds up in a group just as intended.
     return np.maximum(np.where(by_row > 0, seen, sample.size / groups), 1.0)
 
 

@@ -45,7 +45,7 @@ def interval_method(metric: Metric) -> str | None:
     if isinstance(metric, OfCounts):
         if metric.among and metric.average is None:
             return "Wilson"
-        return "delta method, Wilson shape" if metric.bounded else "delta method"
+        return "delta method, Wilson shape" if metric.bounded or not metric.user else "delta method"
     if isinstance(metric, OfSteps):
         delong = metric.delong and metric.average is None
         return f"{'DeLong' if delong else 'influence function'}, logit scale"

@@ -1,5 +1,6 @@
 """Metrics that want whole arrays. Nothing is known of them, so their spread is bootstrapped."""
 
+import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache, partial
@@ -118,7 +119,8 @@ def _fit(sample: Sample, metric: OfArrays, player: Player) -> Fit:
     def tried(arrays: Any, at: Array) -> float:
         # On part of the rows, or a dummy, a function may find too little to work with.
         try:
-            return _call(metric, arrays, at)
+            with warnings.catch_warnings(action="ignore"):
+                return _call(metric, arrays, at)
         except InputError:
             return np.nan
 
