@@ -225,6 +225,22 @@ def test_for_a_cluster_the_pieces_are_byte_ranges(tiny_blocks):
         rows(late(b'"' + b"a,1,0.1\n" * 99 + b'",1,0.5'))
 
 
+@pytest.mark.parametrize("pack", [gzip.compress, lambda text: text.decode().encode("utf-16")])
+def test_for_a_cluster_a_packed_file_is_one_piece(tiny_blocks, pack):
+    def rows(content):
+        source = Source(write(pack(content)), Options("classify", cluster="local"), 0)
+        (job,) = source.jobs([Field(0, "y_score", "number")], has_label_sets=False)
+        found = scan([pickle.loads(pickle.dumps(job))], 0, lambda b: b, Atlas())
+        return [row for batch in found for row in batch.origins[0]]
+
+    assert rows(late(b"a,1,0.5")) == list(range(1551))
+    assert rows(b"y_score\n") == []
+    for row in (b"a,1", b"a,1,oops"):
+        for usual, line in [(b"a,0,0.5", 1502), (b'"a\nb",0,0.5\n', 4502)]:
+            with pytest.raises(InputError, match=f"line {line}[:,]"):
+                rows(late(row, usual=usual))
+
+
 def test_a_late_fraction_makes_predictions_scores(tiny_blocks):
     found = load(late(b"1,0.75", b"y_true,y_pred", b"0,0"))
     assert not found.models[0].has_pred

@@ -1,14 +1,16 @@
 """Cutting text into blocks of whole rows, which can then be parsed side by side."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Generic, NamedTuple
 
 import numpy as np
 
 from evalcli.errors import InputError
+from evalcli.execution.parts import T
 from evalcli.reading.batches import Fault
-from evalcli.reading.files import File, Stream
+from evalcli.reading.encoding import as_utf8
+from evalcli.reading.files import File, Stream, decompressed
 from evalcli.summaries.rows import Array
 
 BLOCK_BYTES = 4 << 20
@@ -16,6 +18,7 @@ LONGEST_ROW = 16 << 20
 _COLUMNS_PER_BLOCK = 128  # each column costs a few calls a block, so wide tables get larger ones
 _LOOK_BACK = 1 << 12
 _WINDOW = 1 << 17
+_USUAL_COMPRESSION = 3
 _QUOTE, _LF, _CR = b'"\n\r'
 _TOO_LONG = "the row is longer than the limit of 16 MiB. Is a quote left open, or is this no table?"
 
@@ -63,21 +66,67 @@ class Span(NamedTuple):
         return data
 
 
+class Packed(NamedTuple):
+    """A file that is compressed or not UTF-8. It cannot be split, so one machine reads it."""
+
+    file: File
+    encoding: str | None
+    start: int  # in the unpacked text
+    openers: bytes
+    block_size: int
+
+    @property
+    def stop(self) -> int:
+        """A guess, to share out the work by."""
+        return self.start + _USUAL_COMPRESSION * (self.file.size or 0)
+
+    @property
+    def size(self) -> int:
+        return self.stop - self.start
+
+    def blocks(self) -> Iterator[Block]:
+        with Stream(self.file.open()) as raw:
+            stream, _ = as_utf8(decompressed(raw), self.file.name, self.encoding)
+            stream.read(self.start)
+            yield from _blocks(stream, self.openers, self.block_size, None)
+
+
+@dataclass(frozen=True)
+class Bundle(Generic[T]):
+    """The pieces of a packed file, which are cut where they are read."""
+
+    block: Packed
+    piece: Callable[[Block], T]
+
+    @property
+    def size(self) -> int:
+        return self.block.size
+
+    def __iter__(self) -> Iterator[T]:
+        return map(self.piece, self.block.blocks())
+
+
 @dataclass(frozen=True)
 class TextInput:
     """UTF-8 to be cut into blocks."""
 
     file: File
     stream: Stream
-    by_range: bool = False  # the stream is the file's own bytes, and others are to read them
+    is_remote: bool = False  # others are to read the file
+    is_plain: bool = True  # the stream is the file's own bytes
+    encoding: str | None = None  # as given
 
-    def cut(self, skip: int, openers: bytes, columns: int) -> Iterator[Block | Span]:
+    def cut(
+        self, skip: int, openers: bytes, columns: int, piece: Callable[[Block | Span], T]
+    ) -> Iterator[T | Bundle[T]]:
         """`openers` are the bytes after which a quote opens a field; none if quotes are plain."""
         size = BLOCK_BYTES * min(max(columns // _COLUMNS_PER_BLOCK, 1), 8)
+        if self.is_remote and not self.is_plain:
+            return iter([Bundle(Packed(self.file, self.encoding, skip, openers, size), piece)])
         self.stream.read(skip)
-        if self.by_range:
-            return _spans(self.file, self.stream.consumed, openers, size)
-        return _blocks(self.stream, openers, size, self.file.size)
+        if self.is_remote:
+            return map(piece, _spans(self.file, self.stream.consumed, openers, size))
+        return map(piece, _blocks(self.stream, openers, size, self.file.size))
 
 
 def _spans(file: File, start: int, openers: bytes, size: int) -> Iterator[Span]:

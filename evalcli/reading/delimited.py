@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from pyarrow import csv
 
 from evalcli.reading import arrow
 from evalcli.reading.batches import Fault
-from evalcli.reading.blocks import Block, Span, TextInput, count_lines, line_ends
+from evalcli.reading.blocks import Block, Bundle, Span, TextInput, count_lines, line_ends
 from evalcli.reading.cells import Cells
 from evalcli.reading.dialect import Dialect, split_rows
 from evalcli.reading.names import is_unnamed
@@ -52,7 +52,7 @@ class DelimitedTable(Table):
         if self.dialect.sep != ",":
             yield from (cell for row in self._rows for cell in row)
 
-    def pieces(self, wanted: Wanted, cells: Cells) -> Iterator[Piece]:
+    def pieces(self, wanted: Wanted, cells: Cells) -> Iterator[Piece | Bundle[Piece]]:
         types: dict[int, Any] = {}
         for field, place in wanted.items():
             kind = pa.float64() if field.kind == "number" else _WORDS
@@ -61,8 +61,8 @@ class DelimitedTable(Table):
                 kind = pa.binary()
             types[place] = kind
         parser = Parser(self.dialect, wanted, types, cells)
-        for block in self._text.cut(len(self.dialect.preamble), self.dialect.openers, len(types)):
-            yield TextPiece(parser, block)
+        skip, openers = len(self.dialect.preamble), self.dialect.openers
+        return self._text.cut(skip, openers, len(types), partial(TextPiece, parser))
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ import pyarrow.json
 from evalcli.errors import InputError
 from evalcli.reading import arrow
 from evalcli.reading.batches import Fault, Field
-from evalcli.reading.blocks import Block, Span, TextInput, count_lines, head_lines
+from evalcli.reading.blocks import Block, Bundle, Span, TextInput, count_lines, head_lines
 from evalcli.reading.cells import Cells
 from evalcli.reading.files import Stream
 from evalcli.reading.spelling import shown
@@ -38,14 +39,13 @@ class JsonTable(Table):
     def head(self, places: Sequence[int]) -> list[list[Any]]:
         return [[record.get(self.columns[place]) for record in self._records] for place in places]
 
-    def pieces(self, wanted: Wanted, cells: Cells) -> Iterator[Piece]:
+    def pieces(self, wanted: Wanted, cells: Cells) -> Iterator[Piece | Bundle[Piece]]:
         keys = {field: self.columns[place] for field, place in wanted.items()}
         types = {
             key: _type_of([record.get(key) for record in self._records], field)
             for field, key in {f._replace(item=f.item and 0): k for f, k in keys.items()}.items()
         }
-        for block in self._text.cut(0, b"", len(types)):
-            yield JsonPiece(keys, types, block)
+        return self._text.cut(0, b"", len(types), partial(JsonPiece, keys, types))
 
 
 def document(stream: Stream, name: str, is_alone: bool) -> Any:

@@ -1,9 +1,10 @@
 """The first pass: pieces are read side by side into batches of a good size."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ import numpy as np
 from evalcli.errors import InputError
 from evalcli.execution.threads import in_order
 from evalcli.reading.batches import Batch, Fault, Field, joined
+from evalcli.reading.blocks import Bundle
 from evalcli.reading.sources import Job
 from evalcli.reading.spelling import shown
 from evalcli.summaries.rows import Array
@@ -59,17 +61,40 @@ class Atlas:
 
 def read_job(job: Job, file: int, prepare: Prepare) -> tuple[Extent, list[Batch] | Fault]:
     """A piece's batches, with rows counted from its start. This can run anywhere."""
-    extent = Extent(job.file.name, job.unit, job.first_line)
+    extents: list[Extent] = []
+    batches: list[Batch] = []
+    rows = 0
     with job.file.reading(), np.errstate(invalid="ignore"):
-        try:
-            loaded = job.piece.load()
-            extent = extent._replace(rows=loaded.rows, span=loaded.span, lines=loaded.lines)
-            if not loaded.rows:
-                return extent, []
-            batch = Batch(job.cells.columns(loaded.arrays), {file: range(loaded.rows)})
-            return extent, prepare(batch).split()
-        except Fault as fault:
-            return extent, fault
+        for piece in job.piece if isinstance(job.piece, Bundle) else [job.piece]:
+            extents.append(Extent(job.file.name, job.unit, job.first_line))
+            try:
+                arrays, size, span, lines = piece.load()
+                extents[-1] = extents[-1]._replace(rows=size, span=span, lines=lines)
+                if size:
+                    batch = Batch(job.cells.columns(arrays), {file: range(size)})
+                    batches += (shifted(each, rows) for each in prepare(batch).split())
+            except Fault as fault:
+                # Unless the piece was loaded, the fault counts its lines and not its rows.
+                if not extents[-1].rows:
+                    extents[-1] = extents[-1]._replace(rows=fault.row + 1)
+                return _spanning(job, extents), Fault(fault.field, rows + fault.row, fault.problem)
+            rows += size
+    return _spanning(job, extents), batches
+
+
+def _spanning(job: Job, extents: Sequence[Extent]) -> Extent:
+    """One extent for a job's pieces."""
+    if len(extents) == 1:
+        return extents[0]
+    starts = [0, *accumulate(each.span for each in extents)]
+    lines = None
+    if any(each.lines is not None for each in extents) or any(
+        e.rows != e.span for e in extents[:-1]
+    ):
+        within = (np.arange(each.rows) if each.lines is None else each.lines for each in extents)
+        lines = np.concatenate(list(map(np.add, within, starts)))
+    rows = sum(each.rows for each in extents)
+    return Extent(job.file.name, job.unit, job.first_line, rows, starts[-1], lines)
 
 
 def shifted(batch: Batch, start: int) -> Batch:

@@ -11,7 +11,7 @@ from evalcli.errors import InputError, listing, suggestion
 from evalcli.options import Options
 from evalcli.reading import names
 from evalcli.reading.batches import Field
-from evalcli.reading.blocks import TextInput, head_lines
+from evalcli.reading.blocks import Bundle, TextInput, head_lines
 from evalcli.reading.cells import Cells, word_of
 from evalcli.reading.dialect import Dialect, sniff
 from evalcli.reading.encoding import as_utf8
@@ -38,7 +38,7 @@ _UNREADABLE = {
 class Job:
     """A piece, and all that is needed to read it anywhere and to name its rows."""
 
-    piece: Piece
+    piece: Piece | Bundle[Piece]
     cells: Cells
     file: File
     unit: str
@@ -195,8 +195,8 @@ class Source:
             return self._delimited(sheet, replace(self._options, sep="\t"))
         stream, notes = as_utf8(stream, file.name, self._options.encoding)
         self.notes += notes
-        is_plain = stream is raw and file.size is not None
-        text = TextInput(file, stream, is_plain and self._options.cluster is not None)
+        is_remote = self._options.cluster is not None and file.size is not None
+        text = TextInput(file, stream, is_remote, stream is raw, self._options.encoding)
         if _JSON.match(stream.peek(4096)) and not self._options.sep:
             from evalcli.reading.json_lines import JsonTable, document
 

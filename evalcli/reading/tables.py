@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
 from evalcli.reading.batches import Field
+from evalcli.reading.blocks import Bundle
 from evalcli.reading.cells import Cells, word_of
 from evalcli.reading.dialect import Dialect
 from evalcli.summaries.rows import Array
@@ -52,7 +53,7 @@ class Table(ABC):
         """The first values of those columns, as Python objects."""
 
     @abstractmethod
-    def pieces(self, wanted: Wanted, cells: Cells) -> Iterator[Piece]: ...
+    def pieces(self, wanted: Wanted, cells: Cells) -> Iterator[Piece | Bundle[Piece]]: ...
 
     def evidence(self, wanted: Wanted) -> Iterator[str]:
         """Cells that may show the decimal mark, the most telling first."""
