@@ -147,7 +147,7 @@ def test_a_compressed_shard_is_read_by_a_worker(client, tmp_path, monkeypatch):
     from evalcli.reading import blocks
 
     data = shards(tmp_path, table("binary"), "csv.gz")
-    assert gzip.open(tmp_path / "part-0.csv.gz").readline().startswith(b"id")
+    assert gzip.decompress((tmp_path / "part-0.csv.gz").read_bytes()).startswith(b"id")
     monkeypatch.setattr(blocks, "_blocks", None)
     assert evalcli.classify(data, cluster=client).rows == ROWS
 

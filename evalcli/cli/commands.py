@@ -158,8 +158,11 @@ def _evaluating(command: Command, about: str) -> click.Command:
         from evalcli.cli.evaluation import run_evaluation
 
         if len(preds) > 1:
+            from evalcli.reading.files import public_name
+
+            given_names = listing(map(public_name, preds), 3)
             raise InputError(
-                f"PREDS is one source, but got {listing(preds, 3)}. To pool shards, quote the "
+                f"PREDS is one source, but got {given_names}. To pool shards, quote the "
                 "glob ('part-*.csv'); to compare models, use --vs FILE."
             )
         source = click.get_current_context().get_parameter_source

@@ -52,21 +52,12 @@ def scan_on(
 
 def _tasks(jobs: Sequence[Job]) -> list[list[Job]]:
     """Runs of neighbouring jobs, each worth a task and small beside a worker's memory."""
-    sizes = [_size(job.piece) for job in jobs]
+    sizes = [job.piece.size for job in jobs]
     budget = max(min(TASK_BYTES, sum(sizes) // FEWEST_TASKS), 1)
     tasks: dict[int, list[Job]] = {}
     for job, before in zip(jobs, accumulate(sizes, initial=0), strict=False):
         tasks.setdefault(before // budget, []).append(job)
     return list(tasks.values())
-
-
-def _size(piece):  # TEMP
-    if hasattr(piece, "groups"):
-        return (
-            8 * len(piece.names) * sum(piece.metadata.row_group(g).num_rows for g in piece.groups)
-        )
-    b = piece.block
-    return len(b.data) if hasattr(b, "data") else b.stop - b.start
 
 
 def _read(prepare: Prepare, compact: bool, limits: Limits, jobs: Iterable[Job]) -> _Read:

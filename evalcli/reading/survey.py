@@ -3,7 +3,6 @@
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -64,18 +63,14 @@ class SpentParts(LocalParts[T]):
         run = in_order if len(pieces) > 1 else map
         return SpentParts(run(work, (pieces.pop() for _ in range(len(pieces))), *each))
 
-    def only(self, wanted: Sequence[bool]) -> "SpentParts[T]":
-        return SpentParts(compress(self.pieces, wanted))
-
     def kept(self) -> Parts[T]:
-        """The same pieces, to be used again and again."""
         return LocalParts(self.pieces)
 
 
 class Scan:
     """The batches of a run and their survey, which is kept true as they are changed."""
 
-    def __init__(self, parts: SpentParts[Batch], atlases: Sequence[Atlas], name: str) -> None:
+    def __init__(self, parts: Parts[Batch], atlases: Sequence[Atlas], name: str) -> None:
         self.parts, self.atlases, self._name = parts, atlases, name
         self._dropped_elsewhere = 0.0  # from parts that were left empty
         self._take_stock()
