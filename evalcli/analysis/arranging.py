@@ -1,4 +1,4 @@
-"""Rearranging rows for the analysis: each group in one piece, and each row in its slice."""
+"""Rearranging rows: repeats merged, each group in one piece, and each row in its slice."""
 
 from __future__ import annotations
 
@@ -11,14 +11,47 @@ import numpy as np
 from evalcli.analysis.sample import Sample
 from evalcli.errors import InputError
 from evalcli.execution.threads import LocalParts
-from evalcli.summaries.moments import View
-from evalcli.summaries.rows import Array, Dataset, Rows, concatenate, take
+from evalcli.summaries.moments import COUNT, MASS, SQUARE, View, layer
+from evalcli.summaries.rows import Array, Dataset, Prediction, Rows, concatenate, take
 from evalcli.summaries.selection import quantiles
+from evalcli.summaries.tally import Tally
 
 PIECE_ROWS = 2**17
+PROBE_ROWS = 512
 MOST_SLICES = 10_000
 MOST_SLICED_CLASSES = 2_000_000
 DEFAULT_BINS = 4
+
+
+def with_repeats_merged(data: Dataset) -> Dataset:
+    """Rounded scores repeat so often that merging equal rows leaves later passes little to do."""
+    if data.task != "binary" or data.rows < PIECE_ROWS:
+        return data
+    if sum(data.parts.gather(_repeats)) <= len(data.parts) / 2:
+        return data
+    return replace(data, parts=data.parts.map(_merged))
+
+
+def _repeats(rows: Rows) -> bool:
+    model, *rivals = rows.models
+    others = model.pred, model.probability, rows.group, rows.number, *rows.by, *rivals
+    if model.score is None or any(column is not None for column in others):
+        return False
+    some = model.score[:: len(rows) // PROBE_ROWS + 1]
+    return len(set(some.tolist())) < 0.98 * len(some)
+
+
+def _merged(rows: Rows) -> Rows:
+    assert rows.models[0].score is not None
+    whole, sides = Tally.of(rows.models[0].score, View(rows, 1).loads), []
+    for truth in (False, True):
+        side = whole.take(np.flatnonzero(rows.truth == truth))
+        side.sort()
+        scores, loads = (side := side.merged()).scores, side.layers
+        weights = () if rows.mass is None else (loads[MASS], loads[SQUARE])
+        said = Prediction(score=scores)
+        sides.append(Rows(np.full(len(scores), truth), (said,), layer(loads, COUNT), *weights))
+    return concatenate(sides)
 
 
 def with_groups_together(data: Dataset) -> Dataset:

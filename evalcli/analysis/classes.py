@@ -7,8 +7,9 @@ import numpy as np
 
 from evalcli.analysis.distributions import critical
 from evalcli.analysis.evaluation import estimates
+from evalcli.analysis.fits.positions import Positions
 from evalcli.analysis.fits.ranks import class_sizes, rank_interval
-from evalcli.analysis.fits.walk import Curve, Positions
+from evalcli.analysis.fits.walk import Curve
 from evalcli.analysis.intervals import Padded, counts_interval, finite, tidied
 from evalcli.analysis.sample import Sample
 from evalcli.analysis.spread import group_inflation

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from functools import partial
 from typing import Any
 
@@ -14,6 +14,7 @@ from evalcli.analysis.fits.fit import Fit, Spread
 from evalcli.analysis.sample import Dummy, Player, Sample
 from evalcli.analysis.spread import Contrast
 from evalcli.metrics.kinds import Metric, OfSteps
+from evalcli.records import record
 from evalcli.report import Change, Comparison, Estimate
 from evalcli.summaries.compact import fingerprints
 from evalcli.summaries.moments import View
@@ -22,7 +23,7 @@ from evalcli.summaries.rows import Array, LabelSets
 DELONG_ROWS = 10  # from this many in the smaller class, its normal approximation is used as it is
 
 
-@dataclass(frozen=True)
+@record
 class Difference:
     """This model minus another, in each slice. NaN and None stand for what is not known."""
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 
 import numpy as np
 
@@ -18,13 +18,14 @@ from evalcli.analysis.spread import Contrast, spreads
 from evalcli.metrics.catalogue import interval_method
 from evalcli.metrics.kinds import Metric, OfSteps
 from evalcli.metrics.registry import METRICS
+from evalcli.records import record
 from evalcli.report import Estimate
 from evalcli.summaries.rows import Array
 
 BASELINE = "baseline"
 
 
-@dataclass(frozen=True)
+@record
 class Measured:
     """One metric in each slice."""
 
@@ -62,7 +63,7 @@ def estimates(
     ]
 
 
-@dataclass
+@record
 class Findings:
     measured: dict[str, Measured] = field(default_factory=dict)
     baselines: dict[str, dict[str, Array]] = field(default_factory=dict)

@@ -2,23 +2,28 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
+from evalcli.records import record
 from evalcli.summaries.compact import bits, row_keys, scramble
 from evalcli.summaries.moments import COUNT, layer
 from evalcli.summaries.ranking import Range, Ranking
 from evalcli.summaries.rows import Array, Rows
 from evalcli.summaries.steps import points
+from evalcli.summaries.tally import Tally
 
 FOLDS = 5
 DEALT_ROWS = 256  # up to this many identical rows are dealt to folds one by one
 
 
 def _fold(keys: Array) -> Array:
-    return (((keys >> np.uint64(32)) * np.uint64(FOLDS)) >> np.uint64(32)).astype(np.uint8)
+    scaled = keys >> np.uint64(32)
+    scaled *= np.uint64(FOLDS)
+    scaled >>= np.uint64(32)
+    return scaled.view(np.int64)
 
 
 def _keys(scores: Array, truth: Array) -> Array:
@@ -40,25 +45,25 @@ def _shares(keys: Array, rows: Array) -> Array:
     return shares
 
 
-class Split:
-    """The rows on each distinct score of a range, divided among the folds."""
+def by_fold(side: Tally, truth: bool, edges: Array) -> Array:
+    """(folds, layers, edges): what lies on a sorted side from each edge to the next."""
+    side = side.merged()
+    keys = _keys(side.scores, np.array(truth))
+    sizes = np.diff(side.scores.searchsorted(edges), append=len(keys))
+    codes = np.repeat(np.arange(0, len(edges) * FOLDS, FOLDS), sizes)
+    loads = [None] if side.loads is None else side.loads
+    tied = np.flatnonzero(side.loads is not None and layer(side.loads, COUNT) > 1.5)
+    spread = (codes[tied] + np.arange(FOLDS)[:, None]).ravel()
+    codes += _fold(keys)
+    codes[tied] = size = len(edges) * FOLDS  # these are added share by share instead
+    sums = np.array([np.bincount(codes, load, size + 1)[:size] for load in loads], float)
+    if len(tied):
+        shares = _shares(keys[tied], layer(side.layers, COUNT)[tied])
+        sums += [np.bincount(spread, (shares * own[tied]).ravel(), size) for own in side.layers]
+    return np.moveaxis(sums.reshape(len(sums), len(edges), FOLDS), -1, 0)
 
-    def __init__(self, scores: Array, loads: Array) -> None:
-        self.loads = loads
-        keys = _keys(scores, np.array([[False], [True]]))
-        self.fold = _fold(keys)
-        rows = layer(loads, COUNT)
-        self.tied = np.nonzero(rows > 1.5)
-        self.shares = _shares(keys[self.tied], rows[self.tied])
 
-    def without(self, fold: int) -> Array:
-        rest: Array = self.loads * (self.fold != fold)
-        truth, at = self.tied
-        rest[:, truth, at] = self.loads[:, truth, at] * (1 - self.shares[fold])
-        return rest
-
-
-@dataclass(frozen=True)
+@record
 class HeldOut:
     """Two classes: the share of each row that is flagged by the threshold chosen without it."""
 
@@ -69,7 +74,8 @@ class HeldOut:
 
     @staticmethod
     def of(ranking: Ranking, thresholds: Array) -> HeldOut:
-        found = ranking.walk(partial(_tied_and_disputed, thresholds))
+        first, last = ranking.layout.cuts[0].searchsorted(np.sort(thresholds)[[0, -1]], "right")
+        found = ranking.walk(partial(_tied_and_disputed, thresholds), np.arange(first, last + 1))
         keys, shares = (np.concatenate(column) for column in zip(*found, strict=True))
         order = keys.argsort()
         return HeldOut(ranking.layout.model, thresholds, keys[order], shares[order])
@@ -91,10 +97,8 @@ class HeldOut:
 
 def _tied_and_disputed(thresholds: Array, part: Range) -> tuple[Array, Array]:
     span = thresholds.min(), thresholds.max()
-    negative, positive = (
-        t.cut(*t.scores.searchsorted(span)) for t in (part.negative, part.positive)
-    )
-    scores, loads = points(Range(0, 0, negative, positive, part.above, part.totals))
+    negative, positive = part.negative.within(*span), part.positive.within(*span)
+    scores, loads = points(replace(part, negative=negative, positive=positive))
     truth, at = np.nonzero(layer(loads, COUNT) > 1.5)
     keys = _keys(scores[at], truth == 1)
     shares = _shares(keys, layer(loads, COUNT)[truth, at])

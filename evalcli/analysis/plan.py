@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from os import PathLike
 
@@ -23,13 +23,14 @@ from evalcli.errors import InputError, listing, suggestion
 from evalcli.metrics.kinds import Metric, OfArrays, OfBins, OfClasses
 from evalcli.metrics.registry import Settings, defaults, find, is_per_class
 from evalcli.options import Options
+from evalcli.records import record
 from evalcli.report import Task
 from evalcli.summaries.rows import Dataset, Rows
 
 LabelFinder = Callable[[str, Sequence[str]], int | None]
 
 
-@dataclass(frozen=True)
+@record
 class Plan:
     """The options, parsed. Making one needs no data, so a misspelling is caught at once."""
 
@@ -98,7 +99,7 @@ def _no_such_rival(rule: Versus, rivals: Sequence[str]) -> InputError:
     )
 
 
-@dataclass(frozen=True)
+@record
 class Offer:
     """What a model's columns make possible."""
 

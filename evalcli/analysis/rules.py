@@ -4,13 +4,13 @@ import math
 import operator
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from evalcli.errors import InputError
 from evalcli.metrics.catalogue import interval_method
 from evalcli.metrics.kinds import Metric, OfCounts
 from evalcli.metrics.registry import Settings, find
+from evalcli.records import record
 
 COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
     ">=": operator.ge,
@@ -24,7 +24,7 @@ _VERSUS = re.compile(rf"{_METRIC}\s+(?:beats|within\s+(?P<number>\S+)\s+of)\s+(?
 EXAMPLES = "'f1>=0.8', 'recall.low>=0.9', 'f1 beats baseline' or 'rmse within 0.5 of old'"
 
 
-@dataclass(frozen=True)
+@record
 class Bound:
     """`recall.low>=0.9`"""
 
@@ -48,7 +48,7 @@ class Bound:
         return (self.limit - value) * (1 if self.sign.startswith(">") else -1)
 
 
-@dataclass(frozen=True)
+@record
 class Versus:
     """`f1 beats old`, or with a margin `f1 within 0.01 of old`."""
 
@@ -61,7 +61,7 @@ class Versus:
 Rule = Bound | Versus
 
 
-@dataclass(frozen=True)
+@record
 class Objective:
     """`max:f1`, and what it is subject to."""
 

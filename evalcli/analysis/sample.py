@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import partial
 from typing import Any, TypeVar
 
@@ -12,6 +12,7 @@ import numpy as np
 from evalcli.execution.parts import Parts
 from evalcli.execution.threads import LocalParts
 from evalcli.metrics.kinds import Metric
+from evalcli.records import record
 from evalcli.summaries.compact import compact
 from evalcli.summaries.confusion import TN, count_outcomes, count_truth, remainder
 from evalcli.summaries.moments import MASS, View, add_up, effective_rows, lengths, summed
@@ -28,7 +29,7 @@ FEW_CELLS = 2**20
 Decision = Callable[[Rows], Any]
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Dummy:
     """A model that ignores its input."""
 
@@ -41,7 +42,7 @@ Player = int | Dummy  # a model's index, or a dummy
 Reader = Callable[[View], Errors | Answers]
 
 
-@dataclass(eq=False)
+@record
 class Sample:
     data: Dataset
     confidence: float

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from evalcli.analysis.evaluation import Findings, Measured
 from evalcli.analysis.fits.fit import others
 from evalcli.analysis.intervals import finite
 from evalcli.analysis.sample import Sample
+from evalcli.records import record
 from evalcli.report import Slice
 from evalcli.summaries.moments import COUNT, layer
 from evalcli.summaries.rows import Array
@@ -19,7 +19,7 @@ from evalcli.summaries.rows import Array
 MAIN_METRICS = ("f1", "accuracy", "f1_micro", "roc_auc", "mae")
 
 
-@dataclass(frozen=True)
+@record
 class Slicing:
     """The result of one --by."""
 

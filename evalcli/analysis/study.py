@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from evalcli.analysis.arranging import sliced, with_groups_together
+from evalcli.analysis.arranging import sliced, with_groups_together, with_repeats_merged
 from evalcli.analysis.baselines import dummies
 from evalcli.analysis.calibration import reliability_table
 from evalcli.analysis.charts import classifier_charts, regression_charts
@@ -54,7 +54,9 @@ class Study:
         constant: float | None,
     ) -> None:
         def sample_of(rows: Dataset) -> Sample:
-            return Sample(with_groups_together(rows), options.confidence, options.logits)
+            return Sample(
+                with_groups_together(with_repeats_merged(rows)), options.confidence, options.logits
+            )
 
         self.plan, self.options = plan, (options := plan.options)
         self.task, self.constant = data.task, constant

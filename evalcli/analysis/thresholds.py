@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -17,6 +17,7 @@ from evalcli.analysis.rules import Objective
 from evalcli.analysis.sample import Decision, Sample
 from evalcli.analysis.tuning import Choice, Goal, choose
 from evalcli.errors import InputError
+from evalcli.records import record
 from evalcli.summaries.moments import COUNT, layer
 from evalcli.summaries.ranking import Ranking
 from evalcli.summaries.rows import Array, LabelSets, Model, Rows, take
@@ -25,7 +26,7 @@ from evalcli.summaries.terms import top_class
 GROUP_ROUNDS = 3
 
 
-@dataclass(frozen=True)
+@record
 class Cut:
     """One model's way to labels."""
 

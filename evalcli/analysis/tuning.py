@@ -2,24 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from functools import partial
+from itertools import pairwise, product
 from typing import NamedTuple
 
 import numpy as np
 
-from evalcli.analysis.folds import FOLDS, Split
+from evalcli.analysis.folds import FOLDS, by_fold
 from evalcli.analysis.intervals import counts_interval
 from evalcli.analysis.rules import Bound, Objective
 from evalcli.metrics.kinds import OfCounts
+from evalcli.records import record
 from evalcli.summaries.confusion import Counts
 from evalcli.summaries.moments import MASS
 from evalcli.summaries.ranking import Range, Ranking
 from evalcli.summaries.rows import Array
-from evalcli.summaries.steps import cells, flagged_from, points
+from evalcli.summaries.steps import cells, flagged_from
+from evalcli.summaries.tally import Tally
 
 TIE = 1e-12  # relative; merits this close differ only by rounding
+STRETCHES = 128  # in a range
 
 
 class Choice(NamedTuple):
@@ -29,7 +32,7 @@ class Choice(NamedTuple):
     attained: tuple[float, ...]  # each constraint's value
 
 
-@dataclass(frozen=True)
+@record
 class Goal:
     objective: Objective
     z: float
@@ -51,11 +54,38 @@ class Goal:
         least = float(miss.min())
         return Choice(thresholds[at], least, merit[at], tuple(values[at] for values in attained))
 
+    def hopeful(self, case: int, loads: Array, totals: Array) -> Array:
+        """Which stretches, of ascending (layers, 2, stretches), may hold the best threshold.
+
+        A stretch's counts lie in a box, and a built-in metric is highest at one of its corners.
+        """
+        objective, stretches = self.objective, loads.shape[-1]
+        if objective.metric.user or not stretches:
+            return np.ones(stretches, bool)
+        most = flagged_from(loads, np.zeros_like(totals))
+        sure = self.best(np.zeros(stretches), cells(most, totals), case)
+        least = np.pad(most[..., 1:], [(0, 0), (0, 0), (0, 1)])
+        boxes = (np.stack([a[:, 0], b[:, 1]], axis=1) for a, b in product([least, most], repeat=2))
+        corners = Counts(*np.stack([cells(box, totals)[MASS] for box in boxes], axis=1))
+        merit = objective.sign * objective.metric.on(corners)
+        hopeless = (merit < sure.merit - 1e-9 * (abs(sure.merit) + TIE)).all(axis=0)
+        for bound in objective.bounds:
+            # An interval's cautious end fails wherever the value does.
+            if not bound.metric.user and bound.end != ("high" if ">" in bound.sign else "low"):
+                shortfall = bound.shortfall(_of_counts(bound).on(corners))
+                hopeless |= (shortfall > 1e-9 * (abs(bound.limit) + TIE)).all(axis=0)
+        return ~(hopeless & (sure.miss == 0))  # type: ignore[no-any-return]
+
     def _attained(self, bound: Bound, table: Array, case: int) -> Array:
-        metric: OfCounts = bound.metric  # type: ignore[assignment]
+        metric = _of_counts(bound)
         if bound.end is None:
             return metric.on(Counts(*table[MASS]))  # type: ignore[no-any-return]
         return counts_interval(metric, table, self.z, self.inflation[case])[bound.end == "high"]
+
+
+def _of_counts(bound: Bound) -> OfCounts:
+    assert isinstance(bound.metric, OfCounts)
+    return bound.metric
 
 
 def _best(miss: Array, merit: Array) -> int:
@@ -67,21 +97,33 @@ def _best(miss: Array, merit: Array) -> int:
 
 
 def choose(ranking: Ranking, goal: Goal, with_folds: bool = False) -> list[list[Choice]]:
-    """For each class: the choice on all rows, then the one made without each fold."""
-    weights = ranking.weights[None]
-    if with_folds:
-        rests = np.moveaxis(np.array(list(ranking.walk(_fold_weights))), 0, -1)
-        weights = np.concatenate([weights, rests])
+    """For each class: the choice on all rows, then the one made without each fold.
+
+    One walk weighs stretches of scores. A second tries every score, but only in the stretches
+    where the best can still be.
+    """
+    edges, loads = zip(*ranking.walk(partial(_stretches, with_folds)), strict=True)
+    weights = np.stack([own.sum(axis=-1) for own in loads], axis=-1)
     above, totals = ranking.beyond(weights, upward=True), ranking.by_case(weights)
-    found = list(ranking.walk(partial(_visit, goal, above, totals)))
-    chosen = []
-    for case, span in enumerate(np.split(np.arange(len(found)), ranking.layout.first[1:-1])):
-        own = []
-        for subset, total in enumerate(totals[..., case]):
-            nothing = goal.best(np.array([np.inf]), cells(np.zeros((*total.shape, 1)), total), case)
-            own.append(_best_of([*(found[i][subset] for i in span if found[i]), nothing]))
-        chosen.append(own)
-    return chosen
+    searches: dict[int, _Search] = {}
+    for case, span in enumerate(pairwise(ranking.layout.first.tolist())):
+        ranges = range(*span)
+        own = np.concatenate([loads[i] for i in ranges], axis=-1)
+        hopeful = np.any(list(map(partial(goal.hopeful, case), own, totals[..., case])), axis=0)
+        ends = np.cumsum([len(edges[i]) for i in ranges])
+        for index, stretches in zip(ranges, np.split(hopeful, ends[:-1]), strict=True):
+            if len(at := np.flatnonzero(stretches)):
+                low, high = np.append(edges[index], np.inf)[[at[0], at[-1] + 1]]
+                beyond = above[..., index] + loads[index][..., at[-1] + 1 :].sum(axis=-1)
+                searches[index] = _Search(low, high, beyond, totals[..., case])
+    found = ranking.walk(partial(_searched, goal, with_folds, searches), np.array(list(searches)))
+    entrants: list[list[list[Choice]]] = [[] for _ in range(totals.shape[-1])]
+    for index, choices in zip(searches, found, strict=True):
+        entrants[ranking.case[index]].append(choices)
+    for case, own_entrants in enumerate(entrants):
+        tables = (cells(np.zeros((*total.shape, 1)), total) for total in totals[..., case])
+        own_entrants.append([goal.best(np.array([np.inf]), table, case) for table in tables])
+    return [[_best_of(subset) for subset in zip(*own, strict=True)] for own in entrants]
 
 
 def _best_of(choices: Sequence[Choice]) -> Choice:
@@ -89,20 +131,44 @@ def _best_of(choices: Sequence[Choice]) -> Choice:
     return choices[_best(miss, merit)]
 
 
-def _fold_weights(part: Range) -> Array:
-    scores, loads = points(part)
-    split = Split(scores, loads)
-    return np.array([split.without(fold).sum(axis=-1) for fold in range(FOLDS)])
+class _Search(NamedTuple):
+    low: float
+    high: float
+    above: Array  # (subsets, layers, 2)
+    totals: Array
 
 
-def _visit(goal: Goal, above: Array, totals: Array, part: Range) -> list[Choice]:
-    scores, loads = points(part)
-    if not len(scores):
-        return []
-    split = Split(scores, loads) if len(above) > 1 else None
-    choices = []
-    for subset in range(len(above)):
-        own = split.without(subset - 1) if split and subset else loads
-        flagged = flagged_from(own, above[subset, ..., part.index])
-        choices.append(goal.best(scores, cells(flagged, totals[subset, ..., part.case]), part.case))
-    return choices
+def _weighed(sides: Sequence[Tally], edges: Array, layers: int, with_folds: bool) -> Array:
+    """(subsets, layers, 2, edges): from each edge to the next, all rows, then each fold's rest."""
+    loads = np.empty((1 + FOLDS * with_folds, layers, 2, len(edges)))
+    for truth, side in enumerate(sides):
+        loads[0, :, truth] = side.between(
+            np.append(side.scores.searchsorted(edges), len(side.scores))
+        )
+        if with_folds:
+            folds = by_fold(side, bool(truth), edges)
+            for fold in range(FOLDS):
+                loads[1 + fold, :, truth] = np.delete(folds, fold, axis=0).sum(axis=0)
+    return loads
+
+
+def _stretches(with_folds: bool, part: Range) -> tuple[Array, Array]:
+    sides = part.negative, part.positive
+    stride = max(sum(len(side.scores) for side in sides) // STRETCHES, 1)
+    edges = np.unique(np.concatenate([side.scores[::stride] for side in sides]))
+    return edges, _weighed(sides, edges, len(part.totals), with_folds)
+
+
+def _searched(
+    goal: Goal, with_folds: bool, searches: Mapping[int, _Search], part: Range
+) -> list[Choice]:
+    low, high, above, totals = searches[part.index]
+    sides = part.negative.within(low, high), part.positive.within(low, high)
+    scores = np.concatenate([side.scores for side in sides])
+    scores.sort(kind="stable")
+    scores = Tally(scores, None).merged().scores
+    loads = _weighed(sides, scores, len(part.totals), with_folds)
+    return [
+        goal.best(scores, cells(flagged_from(own, beyond), total), part.case)
+        for own, beyond, total in zip(loads, above, totals, strict=True)
+    ]

@@ -1,6 +1,7 @@
 """The command line's entry points, and the exit status of every way that a run can end."""
 
 import atexit
+import ctypes
 import os
 import sys
 from collections.abc import Sequence
@@ -28,12 +29,22 @@ def main() -> NoReturn:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     status = INTERRUPTED
     try:
+        _reuse_memory()
         status = run(sys.argv[1:])
         atexit._run_exitfuncs()
         sys.stdout.flush()
     finally:
         # An ordinary exit would wait for worker threads, then free every array and module.
         os._exit(status)
+
+
+def _reuse_memory() -> None:
+    """Have glibc keep freed arrays for the next ones, in one pool for all threads."""
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        trim_threshold, mmap_threshold, arena_max = -1, -3, -8
+        mallopt(trim_threshold, 256 << 20)
+        mallopt(mmap_threshold, 32 << 20)
+        mallopt(arena_max, 1)
 
 
 def run(argv: Sequence[str]) -> int:

@@ -1,18 +1,18 @@
 """What was asked for, on the command line and in a config file."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
 from evalcli.cli.parameters import FORMATS, options_of
 from evalcli.errors import InputError, suggestion
 from evalcli.options import Command, Options, flag
+from evalcli.records import record
 
 _STDOUT_KEYS = ("format", "json", "get")
 _TEXT_KEYS = ("truth_file", "train", "tune_on", "output", "vs", "cluster", "format", "get")
 
 
-@dataclass(frozen=True)
+@record
 class Settings:
     options: Options
     format: str

@@ -11,7 +11,6 @@ import operator
 import pickle
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
 from itertools import chain, compress, pairwise
 from typing import Any
@@ -21,12 +20,13 @@ import numpy as np
 
 from evalcli.execution.connection import Connection, Future
 from evalcli.execution.parts import Parts, T, U, V
+from evalcli.records import record
 
 FAN_OUT = 64  # a larger exchange goes in stages, so that its tasks do not grow with pieces squared
 AT_ONCE = 32  # results brought to the caller together
 
 
-@dataclass
+@record
 class _Held:
     """A task's outcome. An error is passed on as a value, so that no worker logs it."""
 

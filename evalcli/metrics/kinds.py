@@ -22,7 +22,7 @@ MANY_CLASSES = MULTICLASS + MULTILABEL
 CLASSIFICATION = BINARY + MANY_CLASSES
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@dataclass(kw_only=True, eq=False, repr=False)
 class Metric:
     name: str
     function: Callable[..., Any]
@@ -58,7 +58,7 @@ class Metric:
         return -abs(value) if self.better == "zero" else -value if self.better == "lower" else value
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@dataclass(kw_only=True, eq=False, repr=False)
 class OfCounts(Metric):
     """`function(counts)`, for one class against the rest."""
 
@@ -68,7 +68,7 @@ class OfCounts(Metric):
         return self.function(counts)
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@dataclass(kw_only=True, eq=False, repr=False)
 class OfClasses(OfCounts):
     """`function(*totals)`, of `terms(counts)` summed over the classes."""
 
@@ -89,7 +89,7 @@ class Climb(NamedTuple):
     tie: float  # how much of a negative with the same score counts as above
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@dataclass(kw_only=True, eq=False, repr=False)
 class OfSteps(Metric):
     """`function(steps)` gives a `Climb`."""
 
@@ -97,14 +97,14 @@ class OfSteps(Metric):
     delong: bool = False
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@dataclass(kw_only=True, eq=False, repr=False)
 class OfPeak(Metric):
     """The largest of `function(steps)`."""
 
     needs: Needs = "scores"
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@dataclass(kw_only=True, eq=False, repr=False)
 class OfMeans(Metric):
     """`function(*means)`, of `terms(rows)` averaged over the rows."""
 
@@ -113,21 +113,21 @@ class OfMeans(Metric):
     skewed: bool = True  # a loss with a long tail, not a share of the rows
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@dataclass(kw_only=True, eq=False, repr=False)
 class OfOrder(Metric):
     """A quantile of `function(rows)`."""
 
     level: float
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@dataclass(kw_only=True, eq=False, repr=False)
 class OfBins(Metric):
     """`function(stated, happened, weight)`: sums in each bin of stated probability."""
 
     needs: Needs = "probabilities"
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@dataclass(kw_only=True, eq=False, repr=False)
 class OfArrays(Metric):
     """`function(y_true, y_pred)`, on all of the rows at once."""
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -19,12 +19,13 @@ from evalcli.metrics.kinds import (
     OfMeans,
     OfSteps,
 )
+from evalcli.records import record
 from evalcli.report import Task
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 
-@dataclass(frozen=True)
+@record
 class Settings:
     """The options that some metrics are made from."""
 

@@ -1,7 +1,7 @@
 """From surveyed batches to the Dataset that the analysis works on."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -20,12 +20,13 @@ from evalcli.reading.meanings import settle_kinds
 from evalcli.reading.multilabel import collapse_one_hot, settle_multilabel
 from evalcli.reading.spelling import in_order, plain
 from evalcli.reading.survey import Scan, Survey
+from evalcli.records import record
 from evalcli.summaries.rows import Array, Dataset, Model, Rows, SliceColumn
 
 _MOST_NOTES = 3  # about the files of one input, which may be a thousand
 
 
-@dataclass(frozen=True)
+@record
 class RowsEncoder:
     scheme: Scheme
     by: Sequence[Encoder]

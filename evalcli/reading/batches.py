@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from evalcli.reading.arrow import from_indices, joined_texts
 from evalcli.reading.spelling import is_missing_word, number, shown
+from evalcli.records import record
 from evalcli.summaries.compact import distinct
 from evalcli.summaries.rows import Array
 
@@ -42,7 +43,7 @@ class Fault(Exception):
         self.field, self.row, self.problem = field, row, problem
 
 
-@dataclass(frozen=True)
+@record
 class Coded:
     """Text as indices into its distinct words. Every word occurs; the empty one is missing."""
 
@@ -111,7 +112,7 @@ def _not_a_number(word: str, field: Field, mark: str | None) -> str:
     )
 
 
-@dataclass(frozen=True)
+@record
 class Batch:
     columns: dict[Field, Any]
     # For each file, which of its data rows these are, from 0. A range costs no memory.

@@ -1,7 +1,6 @@
 """Cutting text into blocks of whole rows, which can then be parsed side by side."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from typing import Generic, NamedTuple
 
 import numpy as np
@@ -11,6 +10,7 @@ from evalcli.execution.parts import T
 from evalcli.reading.batches import Fault
 from evalcli.reading.encoding import as_utf8
 from evalcli.reading.files import File, Stream, decompressed
+from evalcli.records import record
 from evalcli.summaries.rows import Array
 
 BLOCK_BYTES = 4 << 20
@@ -91,7 +91,7 @@ class Packed(NamedTuple):
             yield from _blocks(stream, self.openers, self.block_size, None)
 
 
-@dataclass(frozen=True)
+@record
 class Bundle(Generic[T]):
     """The pieces of a packed file, which are cut where they are read."""
 
@@ -106,7 +106,7 @@ class Bundle(Generic[T]):
         return map(self.piece, self.block.blocks())
 
 
-@dataclass(frozen=True)
+@record
 class TextInput:
     """UTF-8 to be cut into blocks."""
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,12 +10,13 @@ from evalcli.reading import arrow
 from evalcli.reading.arrow import pa, pc
 from evalcli.reading.batches import Coded, Fault, Field, code_type
 from evalcli.reading.spelling import ITEM_SEPARATOR, is_fraction, number, shown, strict_key, tidy
+from evalcli.records import record
 from evalcli.summaries.rows import Array
 
 _MANY_WORDS = 1000  # beyond this, fractions are not kept as words
 
 
-@dataclass(frozen=True)
+@record
 class Cells:
     """How the cells of one file are written."""
 

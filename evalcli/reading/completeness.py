@@ -1,17 +1,18 @@
 """Weights, and the rows that cannot be evaluated."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from evalcli.reading import arrow
 from evalcli.reading.batches import Batch, Coded, Field
+from evalcli.records import record
 from evalcli.summaries.rows import Array
 
 _SAFE_EXPONENT = 100  # of 2: squares and products of such weights stay in a float's range
 
 
-@dataclass(frozen=True)
+@record
 class Completeness:
     drop_missing: bool
     weight: Field | None = None

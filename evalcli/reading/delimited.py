@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
 
@@ -20,6 +19,7 @@ from evalcli.reading.names import is_unnamed
 from evalcli.reading.spelling import MISSING_WORDS, shown, tidy
 from evalcli.reading.tables import Loaded, Piece, Table, Wanted
 from evalcli.reading.totals import refuse_totals
+from evalcli.records import record
 from evalcli.summaries.rows import Array
 
 _WORDS = pa.dictionary(pa.int32(), pa.binary())
@@ -65,7 +65,7 @@ class DelimitedTable(Table):
         return self._text.cut(skip, openers, len(types), partial(TextPiece, parser))
 
 
-@dataclass(frozen=True)
+@record
 class Parser:
     dialect: Dialect
     wanted: Wanted
@@ -92,7 +92,7 @@ class Parser:
         return dict(zip(self.types, map(arrow.whole, table.columns), strict=True))
 
 
-@dataclass(frozen=True)
+@record
 class TextPiece:
     parser: Parser
     block: Block | Span

@@ -4,7 +4,6 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -12,6 +11,7 @@ from evalcli.errors import InputError
 from evalcli.options import Options
 from evalcli.reading.blocks import LONGEST_ROW
 from evalcli.reading.spelling import number, tidy
+from evalcli.records import record
 
 # On a tie the earlier wins: commas and spaces are the likeliest to be part of a value.
 _SEPARATORS = "\t;,| "
@@ -24,7 +24,7 @@ _RULE = re.compile(rb"(?=.*---)[-+:|,;\s]*")  # under the header, in Markdown an
 Known = Callable[[str], bool]  # whether a text is the name of a column that we look for
 
 
-@dataclass(frozen=True)
+@record
 class Dialect:
     sep: str
     columns: tuple[str, ...]

@@ -1,20 +1,21 @@
 """The second pass: small functions that make one array of Rows from a batch."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 
 import numpy as np
 
 from evalcli.reading.batches import Batch, Field
 from evalcli.reading.roles import ModelColumns
+from evalcli.records import record
 from evalcli.report import Task
 from evalcli.summaries.rows import Array, Prediction
 
 Encoder = Callable[[Batch], Any]  # always a partial of a module's function, so it can be pickled
 
 
-@dataclass(frozen=True)
+@record
 class ModelEncoder:
     columns: ModelColumns  # those that are used in the end
     pred: Encoder | None = None
@@ -29,7 +30,7 @@ class ModelEncoder:
         return Prediction(*(encode(batch) if encode else None for encode in encoders))
 
 
-@dataclass(frozen=True)
+@record
 class Scheme:
     """The task, and how to encode its truth and predictions."""
 

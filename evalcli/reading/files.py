@@ -7,13 +7,13 @@ import re
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import PurePath
 from typing import Any
 
 from evalcli.errors import InputError
 from evalcli.reading.arrow import pa
+from evalcli.records import record
 
 # People paste passwords with / ? and # in them unescaped, so a colon without a port marks one.
 _PASTED = r"(?:(?<=s3://)[^/?#:]*:|[^/?#:]*:(?!\d+[/?])).*?"
@@ -28,7 +28,7 @@ _COMPRESSIONS = {
 }
 
 
-@dataclass(frozen=True)
+@record
 class File:
     name: str  # for messages and reports: without a URL's credentials
     path: str

@@ -1,7 +1,6 @@
 """Data frames and dicts of arrays. Only the columns that are used get converted."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
@@ -11,11 +10,12 @@ from evalcli.errors import InputError
 from evalcli.reading.arrow import pa
 from evalcli.reading.cells import Cells
 from evalcli.reading.tables import Loaded, Piece, Table, Wanted, head_size
+from evalcli.records import record
 
 _PIECE_ROWS = 250_000
 
 
-@dataclass(frozen=True)
+@record
 class FramePiece:
     loaded: Loaded
 

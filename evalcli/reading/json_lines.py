@@ -4,7 +4,6 @@ import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -20,6 +19,7 @@ from evalcli.reading.cells import Cells
 from evalcli.reading.files import Stream
 from evalcli.reading.spelling import shown
 from evalcli.reading.tables import Loaded, Piece, Table, Wanted
+from evalcli.records import record
 
 _SPREAD = re.compile(rb"\s*(\[|\{\s*\n)")  # no line of JSON Lines starts so
 _LARGEST_DOCUMENT = 256 << 20  # it is parsed at once, into Python objects
@@ -85,7 +85,7 @@ def _type_of(values: Sequence[Any], field: Field) -> Any:
     return pa.float64() if float in kinds or field.kind == "number" else pa.int64()
 
 
-@dataclass(frozen=True)
+@record
 class JsonPiece:
     keys: Mapping[Field, str]
     types: Mapping[str, Any]

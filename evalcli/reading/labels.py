@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass
 
 from evalcli.errors import InputError, listing
 from evalcli.reading import names
@@ -16,6 +15,7 @@ from evalcli.reading.spelling import (
     strict_key,
     tidy,
 )
+from evalcli.records import record
 
 MOST_CLASSES = 100_000
 REST = "rest"
@@ -30,7 +30,7 @@ PAIRS = (  # negative, positive
 Locate = Callable[[Field, str], str]  # where a column first has a label
 
 
-@dataclass(frozen=True)
+@record
 class Classes:
     labels: list[str]
     index: dict[str, int]  # of every spelling that was seen

@@ -1,7 +1,7 @@
 """Every column that a run needs, across its files, and how the rows of those files pair."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from evalcli.errors import InputError, listing
 from evalcli.options import Options
@@ -11,9 +11,10 @@ from evalcli.reading.frames import are_reordered
 from evalcli.reading.roles import ModelColumns
 from evalcli.reading.sources import Source
 from evalcli.reading.spelling import shown
+from evalcli.records import record
 
 
-@dataclass
+@record
 class Link:
     """How another file's rows pair with the main file's."""
 
@@ -22,7 +23,7 @@ class Link:
     agreeing: list[tuple[Field, Field]] = field(default_factory=list)
 
 
-@dataclass
+@record
 class Layout:
     sources: list[Source]
     truth: tuple[Field, ...] = ()

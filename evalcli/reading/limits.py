@@ -1,19 +1,19 @@
 """Refusing too many classes or slices as soon as the rows read so far show them."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 
 from evalcli.errors import InputError
 from evalcli.reading.batches import Batch, Coded, Field
 from evalcli.reading.labels import MOST_CLASSES
 from evalcli.reading.layout import Layout
 from evalcli.reading.spelling import number, shown
+from evalcli.records import record
 
 MOST_SLICES = 10_000
 Words = dict[Field, set[str]]
 
 
-@dataclass(frozen=True)
+@record
 class Limits:
     most: Mapping[Field, int]  # distinct words
     names: Sequence[str]  # of the inputs

@@ -1,7 +1,6 @@
 """Parquet, read a row group at a time."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import pyarrow as pa
@@ -11,11 +10,12 @@ from evalcli.reading.batches import Field
 from evalcli.reading.cells import Cells
 from evalcli.reading.files import File
 from evalcli.reading.tables import Loaded, Piece, Table, Wanted, head_size
+from evalcli.records import record
 
 _PIECE_ROWS = 100_000  # smaller row groups are read together
 
 
-@dataclass(frozen=True)
+@record
 class ParquetPiece:
     file: File
     content: bytes | None  # of a pipe or a compressed file, which cannot be read twice

@@ -1,7 +1,7 @@
 """The first pass on a cluster: the caller lists the pieces of the files, and workers read them."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from itertools import accumulate
 
@@ -12,12 +12,13 @@ from evalcli.reading.batches import Batch, Fault, joined
 from evalcli.reading.limits import Limits, Words
 from evalcli.reading.scanning import Atlas, Extent, Prepare, coalesced, read_job, shifted
 from evalcli.reading.sources import Job
+from evalcli.records import record
 
 TASK_BYTES = 64 << 20
 FEWEST_TASKS = 16  # so that a small input is spread over the workers too
 
 
-@dataclass
+@record
 class _Read:
     """What one task read, with rows counted from the task's start."""
 

@@ -3,7 +3,6 @@
 import math
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from glob import has_magic
 from typing import Any
@@ -16,11 +15,12 @@ from evalcli.reading.cells import word_of
 from evalcli.reading.labels import MOST_CLASSES, absent_partner, label_finder
 from evalcli.reading.sources import Source
 from evalcli.reading.spelling import is_fraction, is_missing_word, number, shown
+from evalcli.records import record
 
 _SUMMED_ROWS = 20
 
 
-@dataclass(frozen=True)
+@record
 class ModelColumns:
     name: str  # empty for the evaluated model
     pred: tuple[Field, ...] = ()  # may yet turn out to be scores

@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import partial
 from itertools import accumulate
 from typing import NamedTuple
@@ -15,6 +15,7 @@ from evalcli.reading.batches import Batch, Fault, Field, joined
 from evalcli.reading.blocks import Bundle
 from evalcli.reading.sources import Job
 from evalcli.reading.spelling import shown
+from evalcli.records import record
 from evalcli.summaries.rows import Array
 
 _MOST_FOLDED = 1_000_000  # combinations of labels; with more, folding saves little
@@ -32,7 +33,7 @@ class Extent(NamedTuple):
     lines: Array | None = None
 
 
-@dataclass
+@record
 class Atlas:
     """Finds the shard and the line of one input's data rows."""
 

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from io import BytesIO
 from typing import Any
 
@@ -19,6 +19,7 @@ from evalcli.reading.files import File, Stream, decompressed, find_files, is_pat
 from evalcli.reading.frames import FrameTable
 from evalcli.reading.spelling import decimal_mark, number, shown
 from evalcli.reading.tables import HEAD_ROWS, Piece, Table, Wanted
+from evalcli.records import record
 
 _SPREADSHEETS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _JSON = re.compile(rb'[\s\[]*\{|(.*\n){1,3}\{".*\}\r?\n')  # also below a stray line
@@ -34,7 +35,7 @@ _UNREADABLE = {
 }
 
 
-@dataclass(frozen=True)
+@record
 class Job:
     """A piece, and all that is needed to read it anywhere and to name its rows."""
 

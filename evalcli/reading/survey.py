@@ -1,7 +1,7 @@
 """What is known of all rows together, gathered without bringing any of them to the caller."""
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import partial
 from typing import Any
 
@@ -12,9 +12,10 @@ from evalcli.execution.parts import Parts, T, U
 from evalcli.execution.threads import LocalParts, in_order
 from evalcli.reading.batches import Batch, Coded, Field
 from evalcli.reading.scanning import Atlas
+from evalcli.records import record
 
 
-@dataclass
+@record
 class Survey:
     sizes: list[int] = field(default_factory=list)  # of each part
     rows: float = 0

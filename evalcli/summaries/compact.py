@@ -10,7 +10,7 @@ from evalcli.summaries.rows import Array, LabelSets, Rows, take
 
 def scramble(values: Array) -> Array:
     """A fixed, random-looking 64-bit number for each whole number (SplitMix64's mixer)."""
-    mixed = values.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
+    mixed = values.astype(np.uint64, copy=False) + np.uint64(0x9E3779B97F4A7C15)
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
         mixed ^= mixed >> np.uint64(shift)
         mixed *= np.uint64(factor)

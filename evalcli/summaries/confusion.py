@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from evalcli.records import record
 from evalcli.summaries.moments import COUNT, View, layer
 from evalcli.summaries.rows import Array, LabelSets
 
@@ -52,7 +53,7 @@ class Counts:
         return Counts(tn=self.tp, fp=self.fn, fn=self.fp, tp=self.tn)
 
 
-@dataclass(frozen=True)
+@record
 class Outcomes:
     """Every (row, class) that is not a true negative, so that many classes cost nothing."""
 

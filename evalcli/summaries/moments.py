@@ -1,6 +1,7 @@
 """Sums over a piece's rows, for each slice. Every summary is made of these."""
 
 from collections.abc import Callable, Hashable, Iterable
+from itertools import pairwise
 from typing import Any, TypeVar
 
 import numpy as np
@@ -17,7 +18,7 @@ T = TypeVar("T")
 MASS, SQUARE, COUNT = 0, 1, 2
 
 DOT_RUN = 2**13
-CHUNK_ROWS = 2**16
+CHUNK_ROWS = 2**17
 
 
 def layer(layers: Array, which: int) -> Array:
@@ -120,8 +121,13 @@ class View:
             sums = np.bincount(row, self.pick(per_class, truth.labels, row), len(truth))
             return sums.astype(float, copy=False)  # of no labels at all, it is whole
         if truth.dtype == bool:
-            return truth * self.per_row(per_class[:, 0])  # type: ignore[no-any-return]
+            return self.outcome * self.per_row(per_class[:, 0])  # type: ignore[no-any-return]
         return self.pick(per_class, truth)
+
+    @once
+    def outcome(self) -> Array:
+        """Two classes as 0.0 and 1.0, since arithmetic on booleans is several times as slow."""
+        return self.rows.truth.view(np.uint8).astype(float)  # type: ignore[no-any-return]
 
     @once
     def units(self) -> tuple[Array, Array]:
@@ -139,11 +145,13 @@ class View:
 
 def summed(work: Callable[[View], list[Array]], slices: int, rows: Rows) -> list[Array]:
     """A piece's sums, in chunks whose per-row terms stay in the processor's caches."""
-    size = CHUNK_ROWS * -(-slices // 256)  # each chunk also costs a sum for every slice
-    if rows.group is not None or len(rows) <= size:
+    scores = rows.models[0].score if rows.models else None
+    count = -(-(len(rows) if scores is None else max(len(rows), scores.size // 2)) // CHUNK_ROWS)
+    count = min(count, len(rows) // slices)  # each chunk also costs a sum for every slice
+    if rows.group is not None or count <= 1:
         return work(View(rows, slices))
-    chunks = (take(rows, slice(start, start + size)) for start in range(0, len(rows), size))
-    return add_up(work(View(chunk, slices)) for chunk in chunks)
+    ends = pairwise(len(rows) * index // count for index in range(count + 1))
+    return add_up(work(View(take(rows, slice(*span)), slices)) for span in ends)
 
 
 def lengths(parts: Parts[Rows], slices: int) -> Array:

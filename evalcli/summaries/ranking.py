@@ -8,7 +8,6 @@ ever needs all of the scores in one place.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
 from typing import NamedTuple, TypeVar
@@ -16,6 +15,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from evalcli.execution.parts import Parts
+from evalcli.records import record
 from evalcli.summaries.moments import View, add_up, lengths
 from evalcli.summaries.rows import Array, LabelSets, Rows
 from evalcli.summaries.sorting import ascending
@@ -27,7 +27,7 @@ RANGE_ROWS = 2**18
 SAMPLES_PER_RANGE = 64
 
 
-@dataclass(frozen=True)
+@record
 class Range:
     index: int  # ascending by case, then by score
     case: int  # class × slices + slice
@@ -44,7 +44,7 @@ class _Side(NamedTuple):
     bounds: Array
 
 
-@dataclass(frozen=True)
+@record
 class _Layout:
     model: int
     classes: int
@@ -76,13 +76,19 @@ class Ranking:
             sums[..., span[1:]] = np.cumsum(per_range[..., span[:-1]], axis=-1)
         return sums
 
-    def walk(self, visit: Callable[[Range], T]) -> Iterator[T]:
-        """`visit` every range, in order."""
-        above = self.beyond(self.weights, upward=True)
-        merge = partial(_visit_block, visit, self.case, above, self.totals)
-        split = partial(_shares, self.blocks)
-        for results in self.sides.exchange(split, merge, len(self.blocks) - 1):
-            yield from results
+    def walk(self, visit: Callable[[Range], T], only: Array | None = None) -> Iterator[T]:
+        """`visit` every range in order, or those with these indices."""
+        wanted = (
+            np.ones(len(self.case), bool)
+            if only is None
+            else np.isin(np.arange(len(self.case)), only)
+        )
+        ends = sorted({*self.blocks, *(np.flatnonzero(np.diff(wanted)) + 1).tolist()})
+        if spans := [span for span in pairwise(ends) if wanted[span[0]]]:
+            above = self.beyond(self.weights, upward=True)
+            merge = partial(_visit_block, visit, self.case, above, self.totals)
+            for results in self.sides.exchange(partial(_shares, spans), merge, len(spans)):
+                yield from results
 
     def at_or_above(self, thresholds: Array, case: int = 0) -> Array:
         """(layers, 2, thresholds): the negatives and positives that each threshold flags."""
@@ -199,11 +205,11 @@ def _blocks(sizes: Array, pieces: int) -> list[int]:
 _Share = tuple[int, list[tuple[Tally, list[int]]]]  # the first range, then each side's scores
 
 
-def _shares(blocks: list[int], sides: tuple[_Side, _Side]) -> list[_Share]:
+def _shares(spans: list[tuple[int, int]], sides: tuple[_Side, _Side]) -> list[_Share]:
     listed = [(tally, bounds.tolist()) for tally, bounds in sides]
     return [
         (a, [(tally.cut(bounds[a], bounds[b]), bounds[a : b + 1]) for tally, bounds in listed])
-        for a, b in pairwise(blocks)
+        for a, b in spans
     ]
 
 

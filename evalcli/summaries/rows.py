@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import fields, replace
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from evalcli.execution.parts import Parts
+from evalcli.records import record
 from evalcli.report import Task
 
 Array = NDArray[Any]
 T = TypeVar("T")
 
 
-@dataclass(frozen=True)
+@record
 class LabelSets:
     """A set of labels for each row, held sparsely. A row's labels are distinct and ascend."""
 
@@ -47,7 +48,7 @@ class LabelSets:
         return LabelSets(sizes, self.labels[np.repeat(shift, sizes) + np.arange(sizes.sum())])
 
 
-@dataclass(frozen=True)
+@record
 class Prediction:
     """What one model says of each row. Numbers are finite float64."""
 
@@ -57,7 +58,7 @@ class Prediction:
     confidence: Array | None = None  # multiclass: in the predicted class
 
 
-@dataclass(frozen=True)
+@record
 class Rows:
     """Complete rows of positive weight. One of them may stand for several of the input's."""
 
@@ -103,7 +104,7 @@ def concatenate(pieces: Sequence[T]) -> T:
     return replace(first, **joined)  # type: ignore[no-any-return]
 
 
-@dataclass(frozen=True)
+@record
 class Model:
     """What holds for one model's predictions on all rows."""
 
@@ -114,13 +115,13 @@ class Model:
     float32: bool = False  # the scores were stored so, and a threshold is rounded likewise
 
 
-@dataclass(frozen=True)
+@record
 class SliceColumn:
     name: str
     values: Sequence[str] | None  # None when the rows hold floats to bin, with NaN for empty
 
 
-@dataclass(frozen=True)
+@record
 class Dataset:
     """The rows of a run, with what was inferred while reading them."""
 

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from evalcli.records import record
 from evalcli.summaries.confusion import Counts
 from evalcli.summaries.moments import MASS, SQUARE, layer
 from evalcli.summaries.once import once
@@ -15,7 +15,7 @@ from evalcli.summaries.rows import Array
 from evalcli.summaries.tally import Tally
 
 
-@dataclass(frozen=True)
+@record
 class Steps:
     """The places where a ROC curve rises: the distinct scores of positives, ascending."""
 
@@ -31,7 +31,7 @@ class Steps:
         return Counts(self.negatives - self.fp, self.fp, self.positives - self.tp, self.tp)
 
 
-@dataclass(frozen=True)
+@record
 class Squares:
     """The sums of squared weights that go with a range's steps."""
 

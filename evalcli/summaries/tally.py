@@ -29,6 +29,10 @@ class Tally(NamedTuple):
         loads = self.loads
         return Tally(self.scores[start:stop], None if loads is None else loads[:, start:stop])
 
+    def within(self, low: float, high: float) -> Tally:
+        """Of sorted scores, those from `low` up to but not including `high`."""
+        return self.cut(*self.scores.searchsorted([low, high]))
+
     def take(self, index: Array) -> Tally:
         loads = self.loads
         return Tally(self.scores.take(index), None if loads is None else loads.take(index, axis=1))

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from evalcli.records import record
 from evalcli.summaries.confusion import Counts, outcomes
 from evalcli.summaries.moments import View
 from evalcli.summaries.once import once
@@ -14,7 +14,7 @@ from evalcli.summaries.ranking import members
 from evalcli.summaries.rows import Array, LabelSets, Prediction
 
 
-@dataclass
+@record
 class Truth:
     """A regression's true values, which every model and dummy shares."""
 
@@ -38,7 +38,7 @@ class Truth:
         return np.log1p(self.value)
 
 
-@dataclass
+@record
 class Errors:
     """A regression's rows. A dummy's `pred` is a single number."""
 
@@ -63,7 +63,7 @@ class Errors:
         return self.pred - self.pred_mean
 
 
-@dataclass
+@record
 class ModelAnswers:
     """A classifier's rows."""
 
@@ -100,14 +100,19 @@ class ModelAnswers:
         """The probability given to what happened; for several labels, to each."""
         if self._exclusive:
             return self._of_true_class(self.probability)
-        chance = ~members(self.view.rows, self.classes) - self.probability
+        if self.probability.ndim == 1:
+            chance = 1 - self.view.outcome
+        else:
+            chance = (~members(self.view.rows, self.classes)).view(np.uint8).astype(float)
+        chance -= self.probability
         return np.abs(chance, out=chance)
 
     @once
     def distance(self) -> Any:
         """The squared distance from the probabilities to what happened."""
         if not self._exclusive:
-            return np.square(self.probability - self.view.rows.truth)
+            gap = self.probability - self.view.outcome
+            return np.square(gap, out=gap)
         squares = np.einsum("kn,kn->n", self.probability, self.probability)
         return _distance(self.chance, squares, self.classes)
 
@@ -152,10 +157,9 @@ class ModelAnswers:
 def top_class(score: Array) -> Array:
     """The class with the highest score; the first on a tie."""
     # NumPy's argmax copies the matrix to run down its columns.
-    top, best = score.max(axis=0), np.zeros(score.shape[1], np.int32)
-    for label in range(len(score) - 1, -1, -1):
-        best[np.flatnonzero(score[label] == top)] = label
-    return best
+    merit = np.arange(len(score), 0, -1, dtype=np.min_scalar_type(len(score)))
+    best = ((score == score.max(axis=0)).view(np.uint8) * merit[:, None]).max(axis=0)
+    return len(score) - best.astype(np.int32)  # type: ignore[no-any-return]
 
 
 def _distance(chance: Any, squares: Any, classes: int) -> Any:
@@ -163,7 +167,7 @@ def _distance(chance: Any, squares: Any, classes: int) -> Any:
     return ((1 - chance) ** 2 + (squares - chance**2)) / (2 if classes == 2 else 1)
 
 
-@dataclass
+@record
 class DummyAnswers:
     """The same for a dummy, as expected values. It costs no more for many classes."""
 

@@ -37,12 +37,16 @@ def claims(read: Reader, view: View) -> tuple[Array, Array, Array]:
     answers = read(view)
     assert not isinstance(answers, Errors)
     stated, happened = answers.claim
-    return stated, np.minimum((stated * BINS).astype(np.uint8), BINS - 1), happened
+    return stated, np.minimum((stated * BINS).astype(np.int32), BINS - 1), happened
 
 
 def _sums(read: Reader, view: View) -> list[Array]:
     stated, bins, happened = claims(read, view)
-    outcomes = view.tally(bins * 2 + happened, BINS * 2).reshape(-1, view.slices, BINS, 2)
-    codes = bins if view.slice is None else view.slice * BINS + bins
+    bins += bins + happened
+    codes = bins.astype(np.intp) if view.slice is None else view.slice * (2 * BINS) + bins
     terms = stated if view.mass is None else stated * view.mass
-    return [np.bincount(codes, terms, view.slices * BINS).reshape(-1, BINS), outcomes]
+    stated, *outcomes = (
+        np.bincount(codes, load, view.slices * BINS * 2).reshape(-1, BINS, 2)
+        for load in (terms, *view.loads)
+    )
+    return [stated.sum(axis=-1), np.array(outcomes, float)]

@@ -1,12 +1,12 @@
 """What evaluating one metric for one model yields. Every array has an item for each slice."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 from evalcli.analysis.intervals import Ends
 from evalcli.analysis.sample import Player
 from evalcli.metrics.kinds import Metric
+from evalcli.records import record
 from evalcli.summaries.moments import View
 from evalcli.summaries.rows import Array
 
@@ -14,7 +14,7 @@ Request = tuple[Metric, Player]
 Influence = Callable[[View], Any]
 
 
-@dataclass(frozen=True)
+@record
 class Spread:
     """How a value, or the difference of two, varies from one sample to the next."""
 
@@ -24,7 +24,7 @@ class Spread:
     inflation: Array  # how many times grouping widens the variance
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Fit:
     value: Array  # NaN where it is undefined
     size: Array  # the effective number of rows behind it

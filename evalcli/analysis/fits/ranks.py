@@ -9,7 +9,8 @@ import numpy as np
 from evalcli.analysis.distributions import critical
 from evalcli.analysis.fits.counts import truth_influence
 from evalcli.analysis.fits.fit import Fit, Influence, Spread
-from evalcli.analysis.fits.walk import Curve, Detail, Positions, walk
+from evalcli.analysis.fits.positions import Positions
+from evalcli.analysis.fits.walk import Curve, Detail, walk
 from evalcli.analysis.intervals import Ends, finite, stretched, trials_behind, wilson
 from evalcli.analysis.sample import Dummy, Player, Sample
 from evalcli.metrics.kinds import Metric, OfSteps

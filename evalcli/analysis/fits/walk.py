@@ -7,18 +7,18 @@ positive at or below its score, so its influence is a running sum from the lowes
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from evalcli.analysis.fits.positions import Positions
 from evalcli.analysis.intervals import finite
 from evalcli.metrics.kinds import Climb, Metric, OfSteps
-from evalcli.summaries.moments import MASS, SQUARE, View, dot, effective_rows, layer
-from evalcli.summaries.ranking import Range, Ranking, by_slice, members
+from evalcli.records import record
+from evalcli.summaries.moments import MASS, SQUARE, dot, effective_rows, layer
+from evalcli.summaries.ranking import Range, Ranking
 from evalcli.summaries.rows import Array
-from evalcli.summaries.sorting import ascending
 from evalcli.summaries.steps import Squares, Steps, steps
 
 # Whether each row's influence can be looked up afterwards. A thinned table keeps steps that are
@@ -27,7 +27,7 @@ Detail = Literal["none", "thinned", "exact"]
 BANDS_PER_LOGIT = 512
 
 
-@dataclass(frozen=True)
+@record
 class Curve:
     """One metric's result for each case."""
 
@@ -36,40 +36,6 @@ class Curve:
     residual: Array  # the variance around those means
     variance: Array
     table: Array | None  # the influence at each of `Positions`
-
-
-@dataclass(frozen=True)
-class Positions:
-    """Finds rows in a table: for each case, below all steps, then (on, tied, over) each step."""
-
-    model: int
-    classes: int
-    scores: Array
-    starts: Array  # each case's first step, then the number of steps
-
-    def __call__(self, view: View) -> Array:
-        return view.remember(("positions", self.model), partial(self._find, view))
-
-    def _find(self, view: View) -> Array:
-        scores = np.atleast_2d(view.rows.models[self.model].score)  # type: ignore[arg-type]
-        member, found = members(view.rows, self.classes), np.empty(scores.shape, np.intp)
-        groups: list[Any] = [None]
-        if view.slice is not None:
-            ends = np.cumsum(np.bincount(view.slice, None, view.slices))
-            groups = np.split(by_slice(view.rows), ends[:-1])
-        for index, rows in enumerate(groups):
-            for label in range(self.classes if rows is None or len(rows) else 0):
-                case, column = label * view.slices + index, scores[label]
-                # Searching in order is several times as fast as searching at random.
-                own, order = ascending(column if rows is None else column.take(rows))
-                order = order if rows is None else rows.take(order)
-                marks = self.scores[self.starts[case] : self.starts[case + 1]]
-                at = marks.searchsorted(own, "right")
-                if len(marks):
-                    tied = marks.take(at - 1) == own
-                    at = np.maximum(3 * at - np.maximum(tied, 2 * member[label].take(order)), 0)
-                found[label][order] = at + (3 * self.starts[case] + case)
-        return found
 
 
 class _Visit(NamedTuple):

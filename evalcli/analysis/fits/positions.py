@@ -1,0 +1,75 @@
+"""Finding each row among the steps of its case, to look up its pull on a ranking metric."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from evalcli.analysis.intervals import finite
+from evalcli.summaries.moments import View
+from evalcli.summaries.ranking import members
+from evalcli.summaries.rows import Array
+
+BUCKETS_PER_STEP = 4
+
+
+class Positions:
+    """Indices into a table that has, for each case: below all steps, then (on, tied, over) each.
+
+    An even grid over each case's steps leaves most rows nothing to search.
+    """
+
+    def __init__(self, model: int, classes: int, scores: Array, starts: Array) -> None:
+        """`starts` has each case's first step in `scores`, then the number of steps."""
+        self.model, self.classes, self.starts = model, classes, starts
+        self.scores = np.append(scores, np.inf)
+        steps = np.diff(starts)
+        self.least, most = self.scores[starts[:-1]], self.scores[starts[1:] - 1]
+        self.last = BUCKETS_PER_STEP * steps + 2.0
+        self.scale = finite((self.last - 2) / (most - self.least), 0.0)
+        self.offset = np.cumulative_sum(self.last + 1, include_initial=True)
+        own = self._buckets(scores, np.repeat(np.arange(len(steps)), steps))
+        counts = np.bincount(own, None, int(self.offset[-1]))
+        kind = np.int32 if 3 * len(scores) + len(steps) < 2**31 else np.int64
+        self.before: Array = np.cumulative_sum(counts, dtype=kind, include_initial=True)
+
+    def __call__(self, view: View) -> Array:
+        """(classes, rows)"""
+        return view.remember(("positions", self.model), partial(self._find, view))
+
+    def _buckets(self, scores: Array, case: Array) -> Array:
+        place = scores - self.least[case]
+        place *= self.scale[case]
+        np.fmin(np.fmax(place, -1, out=place), self.last[case] - 1, out=place)
+        place += self.offset[case] + 1
+        return place.astype(np.intp)  # type: ignore[no-any-return]
+
+    def _find(self, view: View) -> Array:
+        scores: Any = view.rows.models[self.model].score
+        case = np.arange(self.classes)[:, None] * view.slices
+        case = case if view.slice is None else case + view.slice
+        bucket = self._buckets(np.atleast_2d(scores), case)
+        below, end = self.before.take(bucket), self.before[1:].take(bucket)
+        doubtful = np.flatnonzero(below < end)
+        own = scores.take(doubtful)
+        at = _bisected(self.scores, own, below.take(doubtful), end.take(doubtful))
+        found: Array = below * np.intp(3)
+        is_tied = (self.scores.take(at - 1) == own) & (at > below.take(doubtful))
+        found.ravel()[doubtful] = 3 * at - is_tied
+        # A positive takes the pull on the step at or below it.
+        positive = np.flatnonzero(members(view.rows, self.classes))
+        first = self.starts[np.broadcast_to(case, found.shape)[np.divmod(positive, len(view.rows))]]
+        step = np.maximum((found.take(positive) + 1) // 3, first + 1)
+        found.ravel()[positive] = 3 * step - 2
+        found += case
+        return found
+
+
+def _bisected(steps: Array, scores: Array, low: Array, high: Array) -> Array:
+    """`searchsorted(side="right")`, within each score's own bounds."""
+    middle = (low + high) >> 1
+    is_past = steps.take(middle) <= scores
+    low, high = np.where(is_past, middle + 1, low), np.where(is_past, high, middle)
+    if len(more := np.flatnonzero(low < high)):
+        low[more] = _bisected(steps, scores.take(more), low.take(more), high.take(more))
+    return low
