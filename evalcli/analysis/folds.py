@@ -50,17 +50,17 @@ def by_fold(side: Tally, truth: bool, edges: Array) -> Array:
     side = side.merged()
     keys = _keys(side.scores, np.array(truth))
     sizes = np.diff(side.scores.searchsorted(edges), append=len(keys))
-    codes = np.repeat(np.arange(0, len(edges) * FOLDS, FOLDS), sizes)
+    codes = np.repeat(np.arange(len(edges)), sizes)
     loads = [None] if side.loads is None else side.loads
     tied = np.flatnonzero(side.loads is not None and layer(side.loads, COUNT) > 1.5)
-    spread = (codes[tied] + np.arange(FOLDS)[:, None]).ravel()
-    codes += _fold(keys)
+    spread = (codes[tied] + np.arange(FOLDS)[:, None] * len(edges)).ravel()
+    codes += _fold(keys) * len(edges)
     codes[tied] = size = len(edges) * FOLDS  # these are added share by share instead
     sums = np.array([np.bincount(codes, load, size + 1)[:size] for load in loads], float)
     if len(tied):
         shares = _shares(keys[tied], layer(side.layers, COUNT)[tied])
         sums += [np.bincount(spread, (shares * own[tied]).ravel(), size) for own in side.layers]
-    return np.moveaxis(sums.reshape(len(sums), len(edges), FOLDS), -1, 0)
+    return sums.reshape(len(sums), FOLDS, len(edges)).swapaxes(0, 1)
 
 
 @record

@@ -22,7 +22,7 @@ from evalcli.summaries.steps import cells, flagged_from
 from evalcli.summaries.tally import Tally
 
 TIE = 1e-12  # relative; merits this close differ only by rounding
-STRETCHES = 128  # in a range
+STRETCHES = 256  # in a range
 
 
 class Choice(NamedTuple):
@@ -147,8 +147,7 @@ def _weighed(sides: Sequence[Tally], edges: Array, layers: int, with_folds: bool
         )
         if with_folds:
             folds = by_fold(side, bool(truth), edges)
-            for fold in range(FOLDS):
-                loads[1 + fold, :, truth] = np.delete(folds, fold, axis=0).sum(axis=0)
+            loads[1:, :, truth] = folds.sum(axis=0) - folds
     return loads
 
 

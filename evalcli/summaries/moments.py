@@ -147,7 +147,7 @@ def summed(work: Callable[[View], list[Array]], slices: int, rows: Rows) -> list
     """A piece's sums, in chunks whose per-row terms stay in the processor's caches."""
     scores = rows.models[0].score if rows.models else None
     count = -(-(len(rows) if scores is None else max(len(rows), scores.size // 2)) // CHUNK_ROWS)
-    count = min(count, len(rows) // slices)  # each chunk also costs a sum for every slice
+    count = min(count, len(rows) // max(slices, CHUNK_ROWS // 128))  # a chunk has fixed costs too
     if rows.group is not None or count <= 1:
         return work(View(rows, slices))
     ends = pairwise(len(rows) * index // count for index in range(count + 1))

@@ -10,13 +10,13 @@ from evalcli.summaries.moments import View
 from evalcli.summaries.ranking import members
 from evalcli.summaries.rows import Array
 
-BUCKETS_PER_STEP = 4
+BUCKETS_PER_STEP = 16
 
 
 class Positions:
     """Indices into a table that has, for each case: below all steps, then (on, tied, over) each.
 
-    An even grid over each case's steps leaves most rows nothing to search.
+    A grid over each case's steps leaves most rows nothing to search.
     """
 
     def __init__(self, model: int, classes: int, scores: Array, starts: Array) -> None:
@@ -25,9 +25,11 @@ class Positions:
         self.scores = np.append(scores, np.inf)
         steps = np.diff(starts)
         self.least, most = self.scores[starts[:-1]], self.scores[starts[1:] - 1]
-        self.last = BUCKETS_PER_STEP * steps + 2.0
-        self.scale = finite((self.last - 2) / (most - self.least), 0.0)
-        self.offset = np.cumulative_sum(self.last + 1, include_initial=True)
+        self.scale = finite(1 / (most - self.least), 0.0)
+        # What lies below all steps, as most negatives may, falls in a bucket without any.
+        self.least -= finite(1e-6 / self.scale, 0.0)
+        self.last = np.minimum(BUCKETS_PER_STEP * steps, steps + 2**20).astype(np.float32)
+        self.offset = np.cumulative_sum(self.last.astype(np.intp) + 1, include_initial=True)
         own = self._buckets(scores, np.repeat(np.arange(len(steps)), steps))
         counts = np.bincount(own, None, int(self.offset[-1]))
         kind = np.int32 if 3 * len(scores) + len(steps) < 2**31 else np.int64
@@ -40,9 +42,10 @@ class Positions:
     def _buckets(self, scores: Array, case: Array) -> Array:
         place = scores - self.least[case]
         place *= self.scale[case]
-        np.fmin(np.fmax(place, -1, out=place), self.last[case] - 1, out=place)
-        place += self.offset[case] + 1
-        return place.astype(np.intp)  # type: ignore[no-any-return]
+        place = np.fmin(np.fmax(place.astype(np.float32), 0), 1)
+        np.sqrt(np.sqrt(place, out=place), out=place)  # scores crowd near the bottom
+        place *= self.last[case]
+        return place.astype(np.int32) + self.offset[case]  # type: ignore[no-any-return]
 
     def _find(self, view: View) -> Array:
         scores: Any = view.rows.models[self.model].score
@@ -69,7 +72,7 @@ def _bisected(steps: Array, scores: Array, low: Array, high: Array) -> Array:
     """`searchsorted(side="right")`, within each score's own bounds."""
     middle = (low + high) >> 1
     is_past = steps.take(middle) <= scores
-    low, high = np.where(is_past, middle + 1, low), np.where(is_past, high, middle)
+    low, high = low + is_past * (middle + 1 - low), middle + is_past * (high - middle)
     if len(more := np.flatnonzero(low < high)):
         low[more] = _bisected(steps, scores.take(more), low.take(more), high.take(more))
     return low
