@@ -61,6 +61,13 @@ class View:
         self.loads = [rows.count] if rows.mass is None else [rows.mass, rows.square, rows.count]
         self._remembered: dict[Hashable, Any] = {}
 
+    def run(self, work: Callable[["View"], T]) -> T:
+        try:
+            return work(self)
+        finally:
+            # What is remembered refers back to the view, and would outlive it for a long while.
+            self._remembered.clear()
+
     def remember(self, key: Hashable, make: Callable[[], T]) -> T:
         if key not in self._remembered:
             self._remembered[key] = make()
@@ -149,9 +156,9 @@ def summed(work: Callable[[View], list[Array]], slices: int, rows: Rows) -> list
     count = -(-(len(rows) if scores is None else max(len(rows), scores.size // 2)) // CHUNK_ROWS)
     count = min(count, len(rows) // max(slices, CHUNK_ROWS // 128))  # a chunk has fixed costs too
     if rows.group is not None or count <= 1:
-        return work(View(rows, slices))
+        return View(rows, slices).run(work)
     ends = pairwise(len(rows) * index // count for index in range(count + 1))
-    return add_up(work(View(take(rows, slice(*span)), slices)) for span in ends)
+    return add_up(View(take(rows, slice(*span)), slices).run(work) for span in ends)
 
 
 def lengths(parts: Parts[Rows], slices: int) -> Array:

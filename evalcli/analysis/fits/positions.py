@@ -75,4 +75,4 @@ def _bisected(steps: Array, scores: Array, low: Array, high: Array) -> Array:
     low, high = low + is_past * (middle + 1 - low), middle + is_past * (high - middle)
     if len(more := np.flatnonzero(low < high)):
         low[more] = _bisected(steps, scores.take(more), low.take(more), high.take(more))
-    return low
+    return low  # type: ignore[no-any-return]
