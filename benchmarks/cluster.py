@@ -29,7 +29,9 @@ def write_shards(folder: Path, rows: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=200_000_000)
-    parser.add_argument("--data", type=Path, default=Path(tempfile.gettempdir(), "evalcli-benchmark"))
+    parser.add_argument(
+        "--data", type=Path, default=Path(tempfile.gettempdir(), "evalcli-benchmark")
+    )
     parser.add_argument("--write", action="store_true", help="only write the input")
     parser.add_argument("options", nargs="*")
     given = parser.parse_args()

@@ -45,7 +45,9 @@ def _powers(jobs: list[_Job], view: View) -> list[Array]:
         plain = view.total(pull, pull if view.square is None else pull * view.square)
         if view.rows.group is not None:
             totals = view.by_group(pull)
-            powers = [np.bincount(view.units[0], totals**k, view.slices) for k in (2, 3, 4)]
+            squared = totals * totals
+            terms = squared, squared * totals, squared * squared
+            powers = [np.bincount(view.units[0], term, view.slices) for term in terms]
         elif skewed:
             # The rows that one item stands for share its weight equally.
             pull = pull if view.rows.mass is None else pull * view.square / view.mass

@@ -10,6 +10,7 @@ from evalcli.errors import InputError
 from evalcli.metrics.kinds import REGRESSION, OfArrays, OfMeans, OfOrder
 from evalcli.metrics.registry import Settings, define, family
 from evalcli.summaries.rows import Array
+from evalcli.summaries.sorting import dense_ranks
 from evalcli.summaries.terms import Errors
 
 VALUES: dict[str, Any] = {"needs": "values", "tasks": REGRESSION}
@@ -220,7 +221,7 @@ def spearman(y_true: Array, y_pred: Array, sample_weight: Array | None = None) -
     """Do the predictions put the rows in the right order?"""
 
     def centred_ranks(values: Array) -> Array:
-        place = np.unique(values, return_inverse=True)[1]
+        place = dense_ranks(values)
         mass = np.bincount(place, sample_weight)
         up_to = np.cumsum(mass)
         return (up_to - mass / 2 - up_to[-1] / 2)[place]  # type: ignore[no-any-return]

@@ -166,16 +166,18 @@ class TextPiece:
         if not dialect.preamble or any(pa.types.is_floating(array.type) for array in arrays):
             return
         labels = {f.name: array for f, array in loaded.arrays.items() if f.kind != "text"}
-        name = max(labels, key=len, default="").encode()
+        name = max(labels, key=len, default="").encode().lower()
         # Two quick searches keep nearly every block from being split into rows in Python.
-        if not any(name in _distinct_text(array)[1].tobytes() for array in labels.values()):
+        if not any(name in _distinct_text(array)[1].tobytes().lower() for array in labels.values()):
             return
         header = sorted(column for column in dialect.columns if not is_unnamed(column))
         if all(column.lower() in ("y", "true") or column.isdecimal() for column in header):
             return  # a row of labels may look the same
-        if all(re.search(re.escape(column.encode()) + rb"(?!\w)", data) for column in header[:9]):
+        patterns = (re.escape(column.encode()) + rb"(?!\w)" for column in header[:9])
+        if all(re.search(pattern, data, re.IGNORECASE) for pattern in patterns):
+            header = sorted(map(str.lower, header))
             for row in split_rows(bytes(data).splitlines(keepends=True), dialect.sep):
-                if sorted(filter(None, map(tidy, row.cells))) == header:
+                if sorted(filter(None, (tidy(cell).lower() for cell in row.cells))) == header:
                     problem = "the header is repeated here. Remove it, or give the files as a glob."
                     raise Fault(None, row.start, problem)
 

@@ -16,8 +16,9 @@ _SUMMARY = re.compile(r"(sum|mean|average|avg|overall):?", re.I)  # these are al
 
 def refuse_totals(data: bytes | bytearray, sep: str, wanted: Wanted, decimal: str | None) -> None:
     """Looks at the last row of a file's last block."""
-    tail = bytes(data[-_TAIL_BYTES:]).rstrip(f' \t\r\n"{sep}'.encode()).splitlines()
-    last = next((row.cells for row in split_rows(tail[-1:], sep)), [])
+    end = bytes(data[-_TAIL_BYTES:]).rstrip(f' \t\r\n"{sep}'.encode())
+    line = end[max(end.rfind(b"\n"), end.rfind(b"\r")) + 1 :]
+    last = next((row.cells for row in split_rows([line], sep)), [])
     filled = [place for place, cell in enumerate(last) if cell]
     if len(filled) < 2:
         return
@@ -27,7 +28,8 @@ def refuse_totals(data: bytes | bytearray, sep: str, wanted: Wanted, decimal: st
     word = last[first]
     if not (first or _TOTAL.fullmatch(word) or _SUMMARY.fullmatch(word)):
         return
-    above = [row.cells for row in split_rows(tail[:-1], sep) if len(row.cells) >= len(last)]
+    rows = split_rows(end.splitlines()[:-1], sep)
+    above = [row.cells for row in rows if len(row.cells) >= len(last)]
     labels = [place for field, place in wanted.items() if field.kind == "label"]
     is_new = {
         p: p >= len(last) or all(row[p] != last[p] for row in above) for p in [first, *labels]
@@ -44,8 +46,8 @@ def refuse_totals(data: bytes | bytearray, sep: str, wanted: Wanted, decimal: st
         columns = ([row[place] for row in [*above, last]] for place in numbers)
         is_total = is_unnamed and bool(numbers) and all(_ends_in_sum(c, decimal) for c in columns)
     if is_total:
-        problem = f"{shown(tail[-1].decode(errors='replace'))} is a totals row. Remove it."
-        raise Fault(None, count_lines(data[: data.rfind(tail[-1])]), problem)
+        problem = f"{shown(line.decode(errors='replace'))} is a totals row. Remove it."
+        raise Fault(None, count_lines(data[: data.rfind(line)]), problem)
 
 
 def _ends_in_sum(cells: Sequence[str], decimal: str | None) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from evalcli.summaries.rows import Array, LabelSets, Rows, take
+from evalcli.summaries.sorting import dense_ranks
 
 
 def scramble(values: Array) -> Array:
@@ -20,7 +21,11 @@ def scramble(values: Array) -> Array:
 
 def fingerprints(sets: LabelSets) -> Array:
     """A 64-bit number for each row that is the same for the same set."""
-    running = np.concatenate([np.zeros(1, np.uint64), np.cumsum(scramble(sets.labels))])
+    return _row_sums(sets, scramble(sets.labels))
+
+
+def _row_sums(sets: LabelSets, items: Array) -> Array:
+    running = np.cumulative_sum(items, include_initial=True)
     ends = np.cumsum(sets.sizes, dtype=np.intp)
     return running[ends] - running[ends - sets.sizes]  # type: ignore[no-any-return]
 
@@ -82,6 +87,8 @@ def _counted(flags: Sequence[Array]) -> tuple[Array, Array]:
 
 def _codes(column: Array | LabelSets) -> Array:
     if isinstance(column, LabelSets):
+        if column.labels.max(initial=0) < 20:
+            return _row_sums(column, np.int64(1) << column.labels)
         return np.unique(fingerprints(column), return_inverse=True)[1]
     return np.unique(column, return_inverse=True)[1] if column.dtype.kind == "f" else column
 
@@ -90,7 +97,7 @@ def _combined(keys: Sequence[Array]) -> tuple[Array, int]:
     combined, span = keys[0].astype(np.intp), int(keys[0].max()) + 1
     for key in keys[1:]:
         size = int(key.max()) + 1
-        if span * size >= 2**62:
+        if span * size >= 2**53:
             combined, span = _renumbered(combined, span)
         combined *= size
         combined += key
@@ -100,8 +107,8 @@ def _combined(keys: Sequence[Array]) -> tuple[Array, int]:
 
 def _renumbered(codes: Array, span: int) -> tuple[Array, int]:
     if span > 4 * len(codes) + 1024:
-        values, inverse = np.unique(codes, return_inverse=True)
-        return inverse, len(values)
+        ranks = dense_ranks(codes.astype(float))
+        return ranks, int(ranks.max()) + 1
     used = np.zeros(span, bool)
     used[codes] = True
     if used.all():

@@ -27,7 +27,8 @@ class LabelSets:
     @staticmethod
     def of(indicators: Array) -> LabelSets:
         """From booleans of shape (labels, rows)."""
-        return LabelSets(indicators.sum(axis=0), np.nonzero(indicators.T)[1])
+        rows, labels = np.divmod(np.flatnonzero(indicators.T), len(indicators))
+        return LabelSets(np.bincount(rows, None, indicators.shape[1]), labels)
 
     def __len__(self) -> int:
         return len(self.sizes)

@@ -38,6 +38,14 @@ def ascending(values: Array) -> tuple[Array, Array]:
     return values, order
 
 
+def dense_ranks(values: Array) -> Array:
+    """Each float's place among the distinct ones."""
+    ordered, order = ascending(values)
+    ranks = np.zeros(len(values), np.intp)
+    ranks[order[1:]] = np.cumsum(ordered[1:] != ordered[:-1])
+    return ranks
+
+
 @cache
 def _partitions_slowly() -> bool:
     """On AMD's Zen 4, an AVX-512 instruction in NumPy's quicksort makes it five times as slow."""
