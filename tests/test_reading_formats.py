@@ -305,7 +305,9 @@ def test_the_word_total_may_be_in_any_column():
     assert "line 4: " in refusal("y,pred,item / 10,12,a / 20,19,b / 30,31,Total", "regress")
 
 
-@pytest.mark.parametrize("again", ['"y_true","y_pred"', "y_pred,y_true", "\ufeffy_true, y_pred"])
+@pytest.mark.parametrize(
+    "again", ['"y_true","y_pred"', "y_pred,y_true", "\ufeffy_true, y_pred", "Y_True,Y_Pred"]
+)
 def test_a_header_is_repeated_in_any_style(again):
     assert "line 3: the header is repeated" in refusal(f"y_true,y_pred / a,a / {again} / b,a")
 

@@ -1,5 +1,6 @@
 """Between Arrow and NumPy by their buffers, since pyarrow's own converters import pandas."""
 
+import sys
 from collections.abc import Sequence
 from importlib import import_module
 from typing import Any
@@ -22,6 +23,12 @@ class _Deferred:
 
 
 pa, pc = _Deferred("pyarrow"), _Deferred("pyarrow.compute")
+
+
+def release_memory() -> None:
+    """Hand the parser's freed buffers back, before the analysis needs its own."""
+    if "pyarrow" in sys.modules:
+        pa.default_memory_pool().release_unused()
 
 
 def whole(array: Any) -> Any:

@@ -67,6 +67,7 @@ def assemble(scan: Scan, layout: Layout, options: Options, like: Dataset | None)
         layout.extras.get("id"),
     )
     parts = scan.parts.map(encode, ranks).kept()
+    arrow.release_memory()
     models = [_model(model, i, parts, survey) for i, model in enumerate(scheme.models)]
     if options.logits and models and not any(model.score_range for model in models):
         raise InputError("--logits needs scores. Name their columns with --score.")

@@ -17,7 +17,7 @@ from evalcli.summaries.rows import Array
 # label: Coded. number: floats, NaN where missing. text: an Arrow array, for ids and groups.
 # either: Coded, unless the values turn out to be fractions.
 Kind = Literal["label", "number", "either", "text"]
-PART_ROWS = 100_000
+PART_ROWS = 75_000
 _PART_CELLS = 2_000_000
 
 

@@ -25,6 +25,8 @@ T = TypeVar("T")
 
 RANGE_ROWS = 2**18
 SAMPLES_PER_RANGE = 64
+BLOCK_ROWS = 2**22
+FEWEST_BLOCKS = 24
 
 
 @record
@@ -197,18 +199,19 @@ def _at_or_above(thresholds: Array, ranges: Array, ordered: bool, sides: Sequenc
 
 
 def _blocks(sizes: Array, pieces: int) -> list[int]:
-    """Bounds that bundle the ranges into tasks of about a piece's size."""
-    ends = np.cumsum(sizes) * pieces // max(sizes.sum(), 1)
+    """Bounds that bundle the ranges into tasks. Each task costs a share of every piece."""
+    total = max(int(sizes.sum()), 1)
+    tasks = min(pieces, max(FEWEST_BLOCKS, total // BLOCK_ROWS))
+    ends = np.cumsum(sizes) * tasks // total
     return [0, *(np.flatnonzero(np.diff(ends)) + 1).tolist(), len(sizes)]
 
 
-_Share = tuple[int, list[tuple[Tally, list[int]]]]  # the first range, then each side's scores
+_Share = tuple[int, list[_Side]]  # the first range, then each side from there on
 
 
 def _shares(spans: list[tuple[int, int]], sides: tuple[_Side, _Side]) -> list[_Share]:
-    listed = [(tally, bounds.tolist()) for tally, bounds in sides]
     return [
-        (a, [(tally.cut(bounds[a], bounds[b]), bounds[a : b + 1]) for tally, bounds in listed])
+        (a, [_Side(tally.cut(bounds[a], bounds[b]), bounds[a : b + 1]) for tally, bounds in sides])
         for a, b in spans
     ]
 
@@ -224,15 +227,16 @@ def _visit_block(
     ]
 
 
-def _ranges(shares: list[tuple[Tally, list[int]]]) -> Iterator[Tally]:
+def _ranges(shares: list[_Side]) -> Iterator[Tally]:
     """One side of each range in a block, gathered from every piece and sorted."""
-    if any(tally.loads is not None for tally, _ in shares):
-        shares = [(Tally(tally.scores, tally.layers), bounds) for tally, bounds in shares]
-    for at in range(len(shares[0][1]) - 1):
-        spans = [(t, slice(b[at] - b[0], b[at + 1] - b[0])) for t, b in shares]
-        scores, loads = np.concatenate([t.scores[span] for t, span in spans]), None
-        if shares[0][0].loads is not None:
-            loads = np.concatenate([t.layers[:, span] for t, span in spans], axis=1)
-        tally = Tally(scores, loads)
+    bounds = np.array([share.bounds for share in shares])
+    scores = [share.tally.scores for share in shares]
+    is_loaded = any(share.tally.loads is not None for share in shares)
+    layers = [share.tally.layers for share in shares if is_loaded]
+    for starts, stops in pairwise((bounds - bounds[:, :1]).T.tolist()):
+        spans, loads = list(map(slice, starts, stops)), None
+        if is_loaded:
+            loads = np.concatenate([x[:, at] for x, at in zip(layers, spans, strict=True)], axis=1)
+        tally = Tally(np.concatenate([x[at] for x, at in zip(scores, spans, strict=True)]), loads)
         tally.sort()
         yield tally

@@ -1,6 +1,7 @@
 """Sorting scores, which is most of the work of a ranking metric."""
 
 from functools import cache
+from time import thread_time
 from timeit import timeit
 
 import numpy as np
@@ -49,12 +50,12 @@ def dense_ranks(values: Array) -> Array:
 @cache
 def _partitions_slowly() -> bool:
     """On AMD's Zen 4, an AVX-512 instruction in NumPy's quicksort makes it five times as slow."""
-    values = np.sin(np.arange(FEW, dtype=float))
+    values = np.sin(np.arange(4 * FEW, dtype=float))
     whole, windows = (
-        min(timeit(shaped.copy().sort, number=1) for _ in range(3))
+        min(timeit(shaped.copy().sort, timer=thread_time, number=1) for _ in range(3))
         for shaped in (values, values.reshape(-1, WINDOW))
     )
-    return whole > 5 * windows
+    return whole > 4 * windows
 
 
 def _sort_by_buckets(values: Array) -> None:
