@@ -340,3 +340,17 @@ def test_the_paths_for_large_data_give_the_same_report(task, options, shape, as_
     whole = full_report(task, columns, **options)
     as_if_large()
     assert_same_report(full_report(task, write_shards(columns, tmp_path, 6), **options), whole)
+
+
+@pytest.mark.parametrize("options", [{}, {"weight": "w"}, {"count": "n", "threshold": "max:f1"}])
+def test_merging_repeated_rows_changes_nothing(monkeypatch, options):
+    random = np.random.default_rng(0)
+    score = random.random(3000).round(2)
+    columns = {"y_true": random.random(3000) < score, "y_score": score}
+    columns |= {"w": random.exponential(size=3000), "n": random.integers(1, 4, 3000)}
+    plain = evalcli.classify(columns, sweep=True, **options).to_dict()
+    merged, merge = [], arranging._merged
+    monkeypatch.setattr(arranging, "PIECE_ROWS", 100)
+    monkeypatch.setattr(arranging, "_merged", lambda rows: merged.append(rows) or merge(rows))
+    assert_same_report(evalcli.classify(columns, sweep=True, **options).to_dict(), plain)
+    assert merged

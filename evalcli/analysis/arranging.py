@@ -17,6 +17,7 @@ from evalcli.summaries.selection import quantiles
 from evalcli.summaries.tally import Tally
 
 PIECE_ROWS = 2**17
+PROBED_PIECES = 8
 PROBE_ROWS = 512
 MOST_SLICES = 10_000
 MOST_SLICED_CLASSES = 2_000_000
@@ -27,7 +28,11 @@ def with_repeats_merged(data: Dataset) -> Dataset:
     """Rounded scores repeat so often that merging equal rows leaves later passes little to do."""
     if data.task != "binary" or data.rows < PIECE_ROWS:
         return data
-    if sum(data.parts.gather(_repeats)) <= len(data.parts) / 2:
+    pieces = len(data.parts)
+    probed = data.parts.only(
+        [index % (pieces // PROBED_PIECES + 1) == 0 for index in range(pieces)]
+    )
+    if sum(probed.gather(_repeats)) <= len(probed) / 2:
         return data
     return replace(data, parts=data.parts.map(_merged))
 

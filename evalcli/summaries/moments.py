@@ -133,8 +133,8 @@ class View:
 
     @once
     def outcome(self) -> Array:
-        """Two classes as 0.0 and 1.0, since arithmetic on booleans is several times as slow."""
-        return self.rows.truth.view(np.uint8).astype(float)  # type: ignore[no-any-return]
+        """Two classes as 0.0 and 1.0, since mixing booleans into arithmetic is slow."""
+        return self.rows.truth.astype(float)  # type: ignore[no-any-return]
 
     @once
     def units(self) -> tuple[Array, Array]:

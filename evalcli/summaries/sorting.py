@@ -67,7 +67,7 @@ def _sort_by_buckets(values: Array) -> None:
     place = values - least
     place *= (BUCKETS - 1) ** 2 / span
     bucket = np.sqrt(place, dtype=np.float32).astype(np.uint16)  # scores crowd near the bottom
-    values[:] = values.take(bucket.argsort(kind="stable"))
+    values[:] = values.take(bucket.argsort(kind="stable"), mode="clip")
     for start in (0, WINDOW // 2):
         stop = len(values) - (len(values) - start) % WINDOW
         values[start:stop].reshape(-1, WINDOW).sort()

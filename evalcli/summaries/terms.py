@@ -103,7 +103,7 @@ class ModelAnswers:
         if self.probability.ndim == 1:
             chance = 1 - self.view.outcome
         else:
-            chance = (~members(self.view.rows, self.classes)).view(np.uint8).astype(float)
+            chance = (~members(self.view.rows, self.classes)).astype(float)
         chance -= self.probability
         return np.abs(chance, out=chance)
 
