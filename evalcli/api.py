@@ -1,6 +1,5 @@
 """`classify` and `regress`: check the options, read the rows, study them."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -47,11 +46,6 @@ def evaluate(data: Any, options: Options, progress: Progress | None = None) -> R
     for plugin in options.plugin:
         load_plugin(plugin)
     plan = Plan.of(options)
-    if _is_same(data, options.tune_on):
-        raise InputError(
-            "--tune-on names the rows that are evaluated, which would flatter the model. "
-            "Leave it out to get cross-validated figures."
-        )
     # A formula is left to divide by zero: what is not finite is then reported as undefined.
     with np.errstate(all="ignore"), _connected(data, plan) as options:
         rows = reading.read(data, options, progress)
@@ -60,6 +54,7 @@ def evaluate(data: Any, options: Options, progress: Progress | None = None) -> R
         if options.train is not None:
             train = reading.read_truth(options.train, options, rows)
         if options.tune_on is not None:
+            reading.check_apart(data, options.tune_on)
             tune_on = reading.read_like(options.tune_on, options, rows)
         return Study(plan, rows, train, tune_on, _constant(options.constant, rows)).report()
 
@@ -89,12 +84,6 @@ def _connected(data: Any, plan: Plan) -> Iterator[Options]:
     send_whole(options.plugin)
     with connect(options.cluster) as connection:
         yield replace(options, cluster=Cluster(connection))
-
-
-def _is_same(one: Any, other: Any) -> bool:
-    if isinstance(one, str | os.PathLike) and isinstance(other, str | os.PathLike):
-        return os.path.realpath(one) == os.path.realpath(other)
-    return one is other is not None
 
 
 def _constant(text: str | None, rows: Dataset) -> float | None:

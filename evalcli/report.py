@@ -193,6 +193,8 @@ class Report:
         return all(gate.passed for gate in self.gates or ())
 
     def __getitem__(self, metric: str) -> Estimate:
+        if metric not in self.metrics:
+            raise KeyError(f"{metric} is not in this report, which has {', '.join(self.metrics)}")
         return self.metrics[metric]
 
     def to_dict(self) -> dict[str, Any]:

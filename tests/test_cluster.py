@@ -110,7 +110,8 @@ def test_every_figure_equals_the_local_one(client, tmp_path, task, kind, options
 
 def test_training_and_tuning_files_are_read_there_too(client, tmp_path):
     data = shards(tmp_path, table("binary"))
-    other = str(tmp_path / "part-[23].parquet")
+    (tmp_path / "other").mkdir()
+    other = shards(tmp_path / "other", table("binary")[::2])
     same_both_ways(client, "binary", data, train=other, tune_on=other, threshold="max:mcc")
 
 

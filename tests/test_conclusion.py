@@ -60,7 +60,7 @@ def test_below_chance_is_told_only_that_its_scores_may_be_reversed():
 @pytest.mark.parametrize("threshold", [None, "max:f1"])
 def test_noise_is_neither_praised_nor_called_reversed(threshold):
     text = " ".join(of_scores(NOISE, threshold=threshold))
-    assert "Nor does it rank better than chance" in text
+    assert "Nor is it shown to rank better than chance" in text
     assert "reversed" not in text
     assert "Better" not in text
 
@@ -90,7 +90,7 @@ def test_a_bound_is_offered_its_safe_form_which_then_needs_no_advice(aim, bound,
 
 def test_accuracy_given_up_on_purpose_does_not_lead():
     first = of_scores(CHANCE, threshold="max:precision", subject_to="recall>=0.98")[0]
-    assert first == "Better than the best dummy on all but accuracy."
+    assert first == "Better than the best dummy on all but accuracy, where it is worse."
 
 
 def test_with_a_cost_the_cost_leads():

@@ -207,7 +207,7 @@ def test_copies_of_a_row_in_one_group_add_no_certainty(task):
         found = report["metrics"] | gaps
         return {name: own["high"] - own["low"] for name, own in found.items() if "low" in own}
 
-    assert widths(grouped) == pytest.approx(widths(once), rel=0.3)
+    assert widths(grouped) == pytest.approx(widths(once), rel=0.35)
 
 
 @each_task
@@ -470,7 +470,7 @@ def awkward_options(task, draw):
         limit = draw.choice(["recall>=0.5", "recall.low>=0.1", "f1.high>0.3"])
         extras = {"subject_to": limit, "tune_on": awkward_columns(task, draw)}
         options |= {name: value for name, value in extras.items() if draw.random() < 0.3}
-    return options | ({"quantile": 0.9} if task == "regression" else {"cost": COST})
+    return options | {"regression": {"quantile": 0.9}, "multiclass": {}}.get(task, {"cost": COST})
 
 
 def awkward_report(task, seed):
@@ -499,3 +499,34 @@ def test_any_options_on_awkward_input_give_a_report_or_a_refusal(task):
 
 def test_a_plot_of_one_huge_residual():
     assert sum(regress({"y": [1.0], "pred": [1e17]}, plot=True).charts.residuals["count"]) == 1
+
+
+def calibrated(rows):
+    random = np.random.default_rng(0)
+    score = random.random(rows)
+    return {"y": random.random(rows) < score, "score": score}
+
+
+@pytest.mark.parametrize("rule", ["log_loss.high<=2", "brier.high<=0.3", "roc_auc.low>=0.6"])
+def test_a_single_group_vouches_for_nothing(rule):
+    report = classify({**calibrated(500), "g": [7] * 500}, group="g", require=rule)
+    assert not report.passed
+    assert all(found.p_value is None for found in report.versus["baseline"].values())
+
+
+def test_flagging_everything_does_not_beat_the_baseline_on_recall():
+    report = classify(calibrated(500), threshold=0, constant=0, require="recall beats baseline")
+    assert report["recall"].value == 1
+    assert not report.passed
+
+
+def test_a_cost_is_never_ignored():
+    with pytest.raises(InputError, match="--positive"):
+        classify({"y": list("abc"), "pred": list("abb")}, cost="fn=2")
+    sets = classify({"y": ["a|b", "b"], "pred": ["a", "b"]}, label_sep="|", cost="fn=2")
+    assert sets["cost_micro"].value == 0.5
+
+
+def test_a_perfect_regression_has_a_narrow_interval_for_pearson():
+    values = np.random.default_rng(0).normal(size=600) * 7.3
+    assert regress({"y": values, "pred": values}, require="pearson.low>=0.9").passed

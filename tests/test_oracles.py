@@ -111,8 +111,8 @@ def over_classes(oracle, weighted=False):
 
 
 def top2(c):
-    best = np.argsort(-c.score, axis=1, kind="stable")[:, :2]
-    return c.mean((best == c.truth[:, None]).any(axis=1))
+    labels = np.arange(c.score.shape[1])
+    return sk.top_k_accuracy_score(c.truth, c.score, labels=labels, sample_weight=c.weight)
 
 
 def averages(*ways):

@@ -213,9 +213,22 @@ def test_a_tuning_file_with_only_labels_of_a_rival_is_refused():
         binary(here, vs="old", threshold="max:f1", tune_on=there)
 
 
-def test_the_evaluated_file_cannot_pass_for_the_tuning_file(sample_data):
-    with pytest.raises(InputError, match="--tune-on"):
-        classify(sample_data / "preds.csv", threshold="max:f1", tune_on=sample_data / "preds.csv")
+def test_the_evaluated_rows_cannot_pass_for_the_tuning_file(sample_data, tmp_path):
+    header, *rows = (sample_data / "preds.csv").read_text().splitlines()
+    (tmp_path / "copy.csv").write_text("\n".join([header, *rows[::-1]]))
+    tuned = classify(sample_data / "preds.csv", threshold="max:f1", tune_on=tmp_path / "copy.csv")
+    alone = classify(sample_data / "preds.csv", threshold="max:f1")
+    assert tuned.threshold == alone.threshold
+    assert "--tune-on" in tuned.notes[0]
+
+
+def test_a_tuning_file_among_the_evaluated_shards_or_of_one_class_is_refused(tmp_path):
+    (tmp_path / "a.csv").write_text("y,score\n0,0.1\n1,0.8\n")
+    (tmp_path / "b.csv").write_text("y,score\n0,0.2\n0,0.6\n")
+    with pytest.raises(InputError, match=r"a\.csv is both evaluated and in --tune-on"):
+        classify(tmp_path, threshold="max:f1", tune_on=tmp_path / "a.csv")
+    with pytest.raises(InputError, match="only one class"):
+        classify(tmp_path / "a.csv", threshold="max:f1", tune_on=tmp_path / "b.csv")
 
 
 @pytest.mark.parametrize("weight", [None, "w"])

@@ -11,7 +11,7 @@ import numpy as np
 from evalcli.analysis.sample import Sample
 from evalcli.errors import InputError
 from evalcli.execution.threads import LocalParts
-from evalcli.summaries.moments import COUNT, MASS, SQUARE, View, layer
+from evalcli.summaries.moments import View
 from evalcli.summaries.rows import Array, Dataset, Prediction, Rows, concatenate, take
 from evalcli.summaries.selection import quantiles
 from evalcli.summaries.tally import Tally
@@ -39,7 +39,8 @@ def with_repeats_merged(data: Dataset) -> Dataset:
 
 def _repeats(rows: Rows) -> bool:
     model, *rivals = rows.models
-    others = model.pred, model.probability, rows.group, rows.number, *rows.by, *rivals
+    # Merged weights would lose the higher powers that a loss's skew needs.
+    others = model.pred, model.probability, rows.mass, rows.group, rows.number, *rows.by, *rivals
     if model.score is None or any(column is not None for column in others):
         return False
     some = model.score[:: len(rows) // PROBE_ROWS + 1]
@@ -48,14 +49,13 @@ def _repeats(rows: Rows) -> bool:
 
 def _merged(rows: Rows) -> Rows:
     assert rows.models[0].score is not None
-    whole, sides = Tally.of(rows.models[0].score, View(rows, 1).loads), []
+    whole, sides = Tally.of(rows.models[0].score, [rows.count]), []
     for truth in (False, True):
         side = whole.take(np.flatnonzero(rows.truth == truth))
         side.sort()
-        scores, loads = (side := side.merged()).scores, side.layers
-        weights = () if rows.mass is None else (loads[MASS], loads[SQUARE])
-        said = Prediction(score=scores)
-        sides.append(Rows(np.full(len(scores), truth), (said,), layer(loads, COUNT), *weights))
+        side = side.merged()
+        said = Prediction(score=side.scores)
+        sides.append(Rows(np.full(len(side.scores), truth), (said,), side.layers[0]))
     return concatenate(sides)
 
 

@@ -13,10 +13,11 @@ from evalcli.analysis.distributions import critical, normal_p, sign_test_p
 from evalcli.analysis.fits.fit import Fit, Spread
 from evalcli.analysis.sample import Dummy, Player, Sample
 from evalcli.analysis.spread import Contrast
-from evalcli.metrics.kinds import Metric, OfSteps
+from evalcli.metrics.kinds import Metric, OfCounts, OfSteps
 from evalcli.records import record
 from evalcli.report import Change, Comparison, Estimate
 from evalcli.summaries.compact import fingerprints
+from evalcli.summaries.confusion import Counts
 from evalcli.summaries.moments import View
 from evalcli.summaries.rows import Array, LabelSets
 
@@ -111,18 +112,19 @@ def difference(
         p_value = _mcnemar(gap, variance, sample.size / spread.inflation)
         # McNemar's test cannot allow for few groups, as the interval does.
         certain = (p_value < 1 - sample.confidence) & (certain | (not sample.grouped))
-        p_value = np.where(np.isfinite(reach) | (not sample.grouped), p_value, np.nan)
     elif delong:
         p_value = np.where(
             variance > 1e-9 / sample.size**2, normal_p(gap / np.sqrt(variance)), np.nan
         )
         p_value = np.where(gap == 0, 1.0, p_value)
+    if sample.grouped:
+        p_value = np.where(np.isfinite(reach), p_value, np.nan)
     verdict = np.where(certain, np.where(gain > 0, "better", "worse"), "unclear").astype(object)
     judged = np.isfinite(gap) & (metric.better is not None)
     if is_dummy and metric.perfect is not None:
         # Recall is perfect for a dummy that flags everything, so beating it means nothing.
         perfect = np.isclose(theirs.value, metric.perfect, rtol=1e-12, atol=0)
-        judged &= ~perfect & (metric.better != "zero")
+        judged &= ~perfect & (metric.better != "zero") & (not _ignores_a_class(metric))
     verdict[~judged] = None
     method = (
         "paired DeLong"
@@ -132,6 +134,14 @@ def difference(
         else "paired delta method"
     )
     return Difference(name, theirs.value, gap, low, high, worst, p_value, verdict, labelled(method))
+
+
+def _ignores_a_class(metric: Metric) -> bool:
+    """Whether flagging every row, or none, is perfect, even if no dummy here does that."""
+    if not isinstance(metric, OfCounts) or metric.average:
+        return False
+    always_or_never = Counts(*np.array([[0.0, 1], [1, 0], [0, 1], [1, 0]]))
+    return bool((metric.on(always_or_never) == metric.perfect).any())
 
 
 def _mcnemar(gap: Array, variance: Array, rows: Array) -> Array:

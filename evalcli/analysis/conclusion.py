@@ -64,7 +64,10 @@ def _against_dummies(report: Report) -> Iterator[str]:
     if better:
         these = _these(better, rest)
         but = f", but not on {listing(rest, 3)}" if rest and not these.startswith("all but") else ""
-        yield f"Better than the best dummy on {these}{but}."
+        behind = "" if not worse else ", where it is worse"
+        if worse and worse != rest:
+            behind = f"; worse on {listing(worse, 3)}"
+        yield f"Better than the best dummy on {these}{but}{behind}."
     elif worse:
         yield f"No better than a dummy that ignores the data, and worse on {listing(worse, 4)}."
     elif rest:
@@ -150,7 +153,7 @@ def _classifier(report: Report, best_f1: Peak | None, dummy_says: str | None) ->
         if aim == "cost" and not goal and ranking == "better" and report.task == "binary":
             yield "It ranks better than chance, so try --threshold min:cost."
         elif ranking == "unclear" and not _judged(report, BASELINE, "better"):
-            yield f"Nor does it rank better than chance (ROC AUC {number(auc)})."
+            yield f"Nor is it shown to rank better than chance (ROC AUC {number(auc)})."
         else:
             yield from _still_beats(report)
     else:
@@ -255,4 +258,4 @@ def _slices(report: Report) -> Iterator[str]:
     if flagged := [slice_name(each) for each in report.slices if each.flagged]:
         yield f"It does worse than on the other rows for {listing(flagged, 3)}."
     else:
-        yield "No slice does worse than the other rows beyond chance."
+        yield "No slice is shown to do worse than the other rows beyond chance."

@@ -164,7 +164,7 @@ def _measured(sample: Sample, metric: Metric, fit: Fit, spread: Spread | None) -
     low, high = tidied(metric, fit.value, fit.interval(spread))
     noise = 1e-13 * np.abs(fit.value) + 1e-9 * np.abs(fit.value - finite(metric.perfect or 0, 0.0))
     flat = ~(high - low > noise) & np.isfinite(fit.value)
-    flat &= (sample.size > 1.001) & np.isfinite(spread.variance)
+    flat &= (np.minimum(sample.size - 1, spread.freedom) > 0.001) & np.isfinite(spread.variance)
     if flat.any():
         reach = _unseen_reach(sample, metric, fit.value, spread)
         wider = tidied(metric, fit.value, (fit.value - reach, fit.value + reach))

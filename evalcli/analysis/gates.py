@@ -92,7 +92,9 @@ def _against(rule: Versus, findings: Findings, index: int, value: float, subject
     told = f"{subject} is {value:.4g} against {gap.theirs[index]:.4g} for {rival}"
     verdict, worst = gap.verdict[index], float(gap.worst[index])
     if verdict is None:
-        why = "which is perfect at it" if rule.rival == BASELINE else "and neither way is better"
+        why = "and neither way is better"
+        if rule.rival == BASELINE:
+            why = "but a dummy can be perfect at it"
         return _Outcome(False, value, np.inf, f"{told}, {why}; gate on a bound or another metric")
     if np.isfinite(gap.low[index] + gap.high[index]):
         told += f" (difference {gap.low[index]:+.3g} to {gap.high[index]:+.3g})"

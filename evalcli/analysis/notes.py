@@ -16,6 +16,7 @@ from evalcli.summaries.rows import Array
 from evalcli.summaries.terms import Answers
 
 FEW_GROUPS = 20
+NEARLY = 0.01
 
 
 def notes_on(
@@ -33,7 +34,17 @@ def notes_on(
         empty = f"{rows} with no true or no predicted label"
         yield f"{', '.join(by_row)} {'take' if by_row[1:] else 'takes'} undefined as 0 on {empty}."
     if sample.grouped and sample.groups[0] < FEW_GROUPS:
-        yield f"With only {sample.data.groups} groups, the intervals are rough."
+        groups = sample.data.groups or 0
+        if groups < FEW_GROUPS:
+            yield f"With only {groups} group{'s' * (groups > 1)}, the intervals are rough."
+        else:
+            worth = f"{groups:,} groups count as about {sample.groups[0]:.0f}"
+            yield f"A few groups hold most rows, so {worth}, and the intervals are rough."
+    if not sample.logits and least > -NEARLY and most < 1 + NEARLY and (least < 0 or most > 1):
+        yield (
+            f"The scores run from {least!r} to {most!r}, just past 0 to 1, so there are no "
+            "probability metrics. Clip them if they are probabilities."
+        )
 
 
 def _undefined_classes(

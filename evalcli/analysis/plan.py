@@ -191,6 +191,11 @@ def chosen_metrics(plan: Plan, data: Dataset, offer: Offer) -> list[Metric]:
         if data.task == "binary" or not isinstance(metric, OfClasses):
             name = metric.name + ("" if data.task == "binary" else "_macro")
             wanted.append(find(name, plan.settings))
+    is_cost_unused = not plan.named and not any("cost" in metric.name for metric in wanted)
+    if plan.settings.cost and data.task != "binary" and is_cost_unused:
+        if data.task == "multiclass":
+            raise InputError("--cost prices the errors on one class: add --positive CLASS.")
+        wanted.append(find("cost_micro", plan.settings))
     for metric in wanted:
         _check_available(metric, data, offer)
     usual = [] if plan.named else filter(offer.serves, defaults(data.task, plan.settings))

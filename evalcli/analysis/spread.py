@@ -79,10 +79,10 @@ def _spread(sample: Sample, contrast: Contrast, sums: Array) -> Spread:
 
 
 def group_inflation(sample: Sample, by_group: Array, by_row: Array) -> Array:
-    """The design effect. Where the rows show no spread, a group counts as one row."""
+    """The design effect. Where no spread can show, a group counts as one row."""
     groups = np.maximum(sample.groups, 1.001)
     seen = by_group * groups / (groups - 1) / by_row
-    return np.maximum(np.where(by_row > 0, seen, sample.size / groups), 1.0)
+    return np.maximum(np.where((by_row > 0) & (groups > 1.001), seen, sample.size / groups), 1.0)
 
 
 def _bootstrapped(sample: Sample, first: Fit, second: Fit | None) -> Spread:

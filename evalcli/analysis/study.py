@@ -26,7 +26,7 @@ from evalcli.analysis.rules import Objective, Versus
 from evalcli.analysis.sample import Dummy, Sample
 from evalcli.analysis.slices import Slicing, slice_reports
 from evalcli.analysis.sweep import sweep
-from evalcli.analysis.thresholds import check_scores_to_cut, cuts, too_few_for_folds
+from evalcli.analysis.thresholds import check_scores_to_cut, cuts, same_rows, too_few_for_folds
 from evalcli.errors import InputError
 from evalcli.metrics.kinds import Metric, OfArrays, OfBins, OfCounts, OfPeak, OfSteps
 from evalcli.metrics.registry import METRICS, defaults, find
@@ -60,8 +60,11 @@ class Study:
 
         self.plan, self.options = plan, (options := plan.options)
         self.task, self.constant = data.task, constant
-        self.train, self.tune_on = (sample_of(rows) if rows else None for rows in (train, tune_on))
         self.notes = list(data.notes)
+        if tune_on and same_rows(data, tune_on):
+            tune_on = None
+            self.notes.append("--tune-on holds the evaluated rows, so it was left out.")
+        self.train, self.tune_on = (sample_of(rows) if rows else None for rows in (train, tune_on))
         self.offers = offers(data, plan, self.notes)
         undecided = sample_of(data)
         self.sweeping = options.sweep or plan.sweep_at is not None

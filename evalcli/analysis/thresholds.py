@@ -18,9 +18,10 @@ from evalcli.analysis.sample import Decision, Sample
 from evalcli.analysis.tuning import Choice, Goal, choose
 from evalcli.errors import InputError
 from evalcli.records import record
+from evalcli.summaries.compact import row_keys
 from evalcli.summaries.moments import COUNT, layer
 from evalcli.summaries.ranking import Ranking
-from evalcli.summaries.rows import Array, LabelSets, Model, Rows, take
+from evalcli.summaries.rows import Array, Dataset, LabelSets, Model, Rows, take
 from evalcli.summaries.terms import top_class
 
 GROUP_ROUNDS = 3
@@ -65,6 +66,17 @@ def too_few_for_folds(sample: Sample) -> str | None:
     return None
 
 
+def same_rows(one: Dataset, other: Dataset) -> bool:
+    """In any order."""
+
+    def checksum(rows: Rows) -> int:
+        return int(row_keys(Rows(rows.truth, rows.models[:1])).sum())
+
+    if one.rows != other.rows:
+        return False
+    return (sum(one.parts.gather(checksum)) - sum(other.parts.gather(checksum))) % 2**64 == 0
+
+
 def as_stored(model: Model, thresholds: Array) -> Array:
     """A score that was stored as the float32 nearest to 0.7 meets the threshold 0.7."""
     return thresholds.astype(np.float32).astype(float) if model.float32 else thresholds
@@ -92,6 +104,8 @@ def _cut(sample: Sample, plan: Plan, model: int, offer: Offer, tune_on: Sample |
     if source.data.models[model].score_range is None:
         whose = f" of {about.name}" if model else ""
         raise InputError(f"--tune-on holds only labels{whose}, and choosing needs scores.")
+    if tune_on and sample.classes == 1 and not source.ranking(model).totals.all():
+        raise InputError("--tune-on holds only one class, so no threshold can be chosen on it.")
     validated = tune_on is None and not too_few_for_folds(sample)
     by_score = validated and sample.data.task == "binary" and not sample.grouped
     goal, choices = _settled(source, rule, model, by_score)

@@ -3,7 +3,9 @@
 import atexit
 import ctypes
 import os
+import signal
 import sys
+import threading
 from collections.abc import Sequence
 from typing import NoReturn
 
@@ -30,12 +32,21 @@ def main() -> NoReturn:
     status = INTERRUPTED
     try:
         _reuse_memory()
+        sys.unraisablehook = _keep_interrupts
         status = run(sys.argv[1:])
         atexit._run_exitfuncs()
         sys.stdout.flush()
     finally:
         # An ordinary exit would wait for worker threads, then free every array and module.
         os._exit(status)
+
+
+def _keep_interrupts(event: "sys.UnraisableHookArgs") -> None:
+    """A Ctrl-C that lands in a destructor would be printed and lost, so send it again."""
+    if event.exc_type is KeyboardInterrupt:
+        threading.Timer(0.01, signal.raise_signal, [signal.SIGINT]).start()
+    else:
+        sys.__unraisablehook__(event)
 
 
 def _reuse_memory() -> None:

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import logging
 import re
+import signal
 import sys
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
+from multiprocessing import resource_tracker
 from typing import Any
 
 import distributed
@@ -93,12 +95,27 @@ def connect(cluster: Any) -> Iterator[Connection]:
         if isinstance(cluster, str):
             stack.enter_context(distributed.utils.silence_logging_cmgr(logging.CRITICAL + 1))
         if cluster == "local":
-            name, cluster = "the local cluster", stack.enter_context(_local())
+            with _deaf_to_interrupts():
+                name, cluster = "the local cluster", stack.enter_context(_local())
         if not isinstance(cluster, distributed.Client):
             cluster = stack.enter_context(_client(cluster, name))
         connection = Connection(cluster, name)
         connection.check_workers()
         yield connection
+
+
+@contextmanager
+def _deaf_to_interrupts() -> Iterator[None]:
+    """A terminal sends Ctrl-C to the workers too. Started from here, they leave it to us."""
+    if not hasattr(signal, "pthread_sigmask"):
+        yield
+        return
+    resource_tracker.ensure_running()  # starting it would unblock the signal again
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _local() -> Any:

@@ -4,6 +4,7 @@
 surveys those. `assembly` settles labels and task from the survey, and encodes the batches as Rows.
 """
 
+import os
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
@@ -15,6 +16,7 @@ from evalcli.options import Options
 from evalcli.reading.assembly import assemble
 from evalcli.reading.batches import Fault
 from evalcli.reading.discovery import Opener, lay_out, lay_out_truth
+from evalcli.reading.files import find_files, is_path
 from evalcli.reading.labels import label_index
 from evalcli.reading.layout import Layout
 from evalcli.reading.loading import load
@@ -22,7 +24,7 @@ from evalcli.reading.scanning import Atlas
 from evalcli.reading.sources import Source
 from evalcli.summaries.rows import Dataset
 
-__all__ = ["label_index", "read", "read_like", "read_truth"]
+__all__ = ["check_apart", "label_index", "read", "read_like", "read_truth"]
 
 
 def read(data: Any, options: Options, progress: Progress | None = None) -> Dataset:
@@ -64,6 +66,17 @@ def read_like(data: Any, options: Options, like: Dataset) -> Dataset:
             f"--tune-on has the label {extra[0]!r}, which {like.input['source']} lacks."
         )
     return found
+
+
+def check_apart(data: Any, tune_on: Any) -> None:
+    """Refuse --tune-on shards of which only some are evaluated too."""
+    if is_path(data) and is_path(tune_on):
+        own, other = ({f.path: f.name for f in find_files(os.fsdecode(p))} for p in (data, tune_on))
+        if own.keys() != other.keys() and (shared := sorted(own.keys() & other.keys())):
+            raise InputError(
+                f"{own[shared[0]]} is both evaluated and in --tune-on, which would flatter the "
+                "model. Keep the two apart, or leave --tune-on out for cross-validated figures."
+            )
 
 
 def _for_second_file(options: Options) -> Options:

@@ -118,12 +118,12 @@ class ModelAnswers:
 
     @once
     def place(self) -> Any:
-        """How many classes are ranked ahead of the true one."""
+        """How many classes are ranked ahead of the true one, and on a tie the later ones."""
         score = self.said.score
         assert score is not None
         own = self._of_true_class(score)
-        earlier = np.arange(self.classes)[:, None] < self.view.rows.truth
-        return ((score > own) | ((score == own) & earlier)).sum(axis=0)
+        later = np.arange(self.classes)[:, None] > self.view.rows.truth
+        return ((score > own) | ((score == own) & later)).sum(axis=0)
 
     @once
     def claim(self) -> tuple[Any, Any]:
@@ -196,7 +196,7 @@ class DummyAnswers:
 
     @once
     def place(self) -> Any:
-        return self.view.of_truth(np.argsort(-self.score, kind="stable").argsort())
+        return self.view.of_truth(np.argsort(self.score, kind="stable")[:, ::-1].argsort())
 
     @once
     def claim(self) -> tuple[Any, Any]:

@@ -43,8 +43,14 @@ def _fit(sample: Sample, metric: OfMeans, player: Player, sums: Array) -> Fit:
     def interval(spread: Spread) -> Ends:
         freedom = np.minimum(spread.freedom, sample.size - 1)
         error = np.sqrt(spread.variance * (1 + 1 / (sample.size - 1)))
-        down, up = (error * end for end in hall(spread.skew, critical(sample.confidence, freedom)))
+        z = critical(sample.confidence, freedom)
+        down, up = hall(spread.skew, z)
+        if sample.grouped:  # one large group can fake a skew, so it may only lengthen an end
+            down, up = np.fmin(down, -z), np.fmax(up, z)
+        down, up = error * down, error * up
         if len(means) > 1:
+            # At a bound, both the room that is left and the spread are only rounding.
+            down, up = np.where(metric.high - value < 1e-13, 0.0, (down, up))
             return stretched(metric, value, (down, up))
         low, high = (metric.function(means[0] + move / slope[0]) for move in (down, up))
         return np.where(np.isnan(low) & ~np.isnan(high), metric.low, low), high

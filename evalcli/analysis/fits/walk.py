@@ -89,8 +89,9 @@ def _visit(
             tables.append(np.stack([pull[kept] for pull in pulls], axis=1))
     for peak in peaks:
         heights = peak(found)
-        top = len(heights) - 1 - heights[::-1].argmax() if len(heights) else None
-        sums.append([-np.inf, np.nan] if top is None else [heights[top], scores[top]])
+        # NaN passes this test too, and then stands for the peak.
+        tops = np.flatnonzero(~(heights < heights.max(initial=-np.inf) - 1e-13))
+        sums.append([heights[tops[-1]], scores[tops[-1]]] if len(tops) else [-np.inf, np.nan])
     return _Visit(sums, None if detail == "none" else scores[kept], tables)
 
 
@@ -144,5 +145,5 @@ def _curve(ranking: Ranking, sums: Array, delong: bool, tables: list[Array] | No
 
 def _top(ranking: Ranking, heights: Array, scores: Array) -> Array:
     """(2, cases): the greatest height and its score; the highest score on a tie."""
-    last = np.lexsort((heights, ranking.case))[ranking.layout.first[1:] - 1]
+    last = np.lexsort((heights.round(12), ranking.case))[ranking.layout.first[1:] - 1]
     return finite(np.array([heights[last], scores[last]]))
