@@ -53,7 +53,7 @@ def main() -> None:
         memory_limit="1GB",
         host="127.0.0.1",
         dashboard_address="127.0.0.1:0",
-        silence_logs=logging.ERROR,
+        silence_logs=logging.CRITICAL,
     ) as cluster:
         workers = set(cluster.scheduler.workers)
         remote = Program([*command, "--cluster", cluster.scheduler_address])
