@@ -488,3 +488,10 @@ def test_a_clean_file_needs_no_heavy_import():
         [sys.executable, "-c", script], input=CLEAN, capture_output=True, env=environment
     )
     assert done.stdout.split() == [b"[]", b"set()"]
+
+
+@pytest.mark.parametrize("word", ["Subtotal", "North TOTAL"])
+def test_a_subtotal_is_told_from_an_item_called_total_by_its_sums(word):
+    table = f"item,y,pred / a,1,2 / b,10,12 / c,20,19 / {word},30,%d / d,5,6"
+    assert "line 5: " in refusal(table % 31, "regress")
+    assert load(table % 32, "regress").dataset.rows == 5

@@ -18,7 +18,7 @@ from evalcli.reading.dialect import Dialect, split_rows
 from evalcli.reading.names import is_unnamed
 from evalcli.reading.spelling import MISSING_WORDS, shown, tidy
 from evalcli.reading.tables import Loaded, Piece, Table, Wanted
-from evalcli.reading.totals import refuse_totals
+from evalcli.reading.totals import refuse_subtotals, refuse_totals
 from evalcli.records import record
 from evalcli.summaries.rows import Array
 
@@ -103,10 +103,10 @@ class TextPiece:
 
     def load(self) -> Loaded:
         data = self.parser.dialect.normalised(self.block.fetch())
+        table = data, self.parser.dialect.sep, self.parser.wanted, self.parser.cells.decimal
+        refuse_subtotals(*table)
         if self.block.is_last:
-            refuse_totals(
-                data, self.parser.dialect.sep, self.parser.wanted, self.parser.cells.decimal
-            )
+            refuse_totals(*table)
         loaded = self._load_clean(data) or self._load_untidy(data)
         self._refuse_repeated_header(data, loaded)
         return loaded

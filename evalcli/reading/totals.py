@@ -3,6 +3,8 @@
 import re
 from collections.abc import Sequence
 
+import numpy as np
+
 from evalcli.reading.batches import Fault
 from evalcli.reading.blocks import count_lines
 from evalcli.reading.dialect import split_rows
@@ -48,6 +50,31 @@ def refuse_totals(data: bytes | bytearray, sep: str, wanted: Wanted, decimal: st
     if is_total:
         problem = f"{shown(line.decode(errors='replace'))} is a totals row. Remove it."
         raise Fault(None, count_lines(data[: data.rfind(line)]), problem)
+
+
+def refuse_subtotals(
+    data: bytes | bytearray, sep: str, wanted: Wanted, decimal: str | None
+) -> None:
+    """Further up, the word may be data, so the row's numbers must also be the sums of a run above.
+
+    Among labels a sum shows as one more class, so only tables of numbers are searched.
+    """
+    numbers = [place for field, place in wanted.items() if field.kind == "number"]
+    if not numbers or any(field.kind == "label" for field in wanted):
+        return
+    # A search for one byte costs next to nothing, and most blocks hold no letters.
+    found = [data.find(word) for word in (b"otal", b"OTAL") if word[:1] in data]
+    if (at := min((place for place in found if place >= 0), default=None)) is None:
+        return
+    lines = bytes(data[max(at - _TAIL_BYTES, 0) : data.find(b"\n", at) + 1]).splitlines()
+    rows = [row.cells for row in split_rows(lines, sep) if len(row.cells) > max(numbers)]
+    if len(rows) < 3 or not any(re.search(r"\b(sub)?totals?\b", cell, re.I) for cell in rows[-1]):
+        return
+    values = np.array([[number(row[place], decimal) or 0.0 for place in numbers] for row in rows])
+    runs = np.cumsum(values[-2::-1], axis=0)[1:]
+    if (np.abs(runs - values[-1]) < 1e-6 * np.abs(values[-1])).all(axis=1).any():
+        problem = f"{shown(lines[-1].decode(errors='replace'))} is a totals row. Remove it."
+        raise Fault(None, count_lines(data[:at]), problem)
 
 
 def _ends_in_sum(cells: Sequence[str], decimal: str | None) -> bool:
