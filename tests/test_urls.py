@@ -12,9 +12,9 @@ import pytest
 
 from evalcli.options import Options
 from evalcli.reading.batches import Field
-from evalcli.reading.files import public_name
 from evalcli.reading.scanning import Atlas, scan
 from evalcli.reading.sources import Source
+from evalcli.urls import public_name
 from tests.reading_support import in_scratch_folder, write  # noqa: F401
 
 boto3 = pytest.importorskip("boto3")
@@ -128,6 +128,7 @@ def test_credentials_reach_no_message(run, url):
         ([url("a/*.csv", bucket="absent")], "s3://absent/a/*.csv"),
         ([url("run") + "&token=sesame"], "Cannot read s3://logs/run"),
         ([url("run/a.csv"), "--vs", url("absent.csv")], "s3://logs/absent.csv"),
+        (["p.csv", "--vs", url("old.csv"), "--require", "f1 beats typo"], "s3://logs/old.csv"),
         ([url("run/a.csv"), "--truth-file", url("run")], "s3://logs/run/day=1/c.parquet"),
     ]:
         outcome = run("classify", *arguments)

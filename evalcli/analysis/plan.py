@@ -26,6 +26,7 @@ from evalcli.options import Options
 from evalcli.records import record
 from evalcli.report import Task
 from evalcli.summaries.rows import Dataset, Rows
+from evalcli.urls import public_name
 
 LabelFinder = Callable[[str, Sequence[str]], int | None]
 
@@ -80,7 +81,7 @@ class Plan:
                 other = "classify" if options.command == "regress" else "regress"
                 raise InputError(f"{metric.name} is a metric of `evalcli {other}`.")
         # An unnamed rival is called by part of its path or column, which only reading can tell.
-        spellings = [name or str(source) for name, source in options.vs]
+        spellings = [name or public_name(str(source)) for name, source in options.vs]
         for rule in self.rules:
             if not isinstance(rule, Versus) or rule.rival == BASELINE:
                 continue

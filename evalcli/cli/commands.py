@@ -158,7 +158,7 @@ def _evaluating(command: Command, about: str) -> click.Command:
         from evalcli.cli.evaluation import run_evaluation
 
         if len(preds) > 1:
-            from evalcli.reading.files import public_name
+            from evalcli.urls import public_name
 
             given_names = listing(map(public_name, preds), 3)
             raise InputError(

@@ -14,12 +14,8 @@ from typing import Any
 from evalcli.errors import InputError
 from evalcli.reading.arrow import pa
 from evalcli.records import record
+from evalcli.urls import URL, public_name
 
-# People paste passwords with / ? and # in them unescaped, so a colon without a port marks one.
-_PASTED = r"(?:(?<=s3://)[^/?#:]*:|[^/?#:]*:(?!\d+[/?])).*?"
-_URL = re.compile(  # scheme, login, place, query
-    rf"([a-z][a-z0-9+.:-]+://)(?:((?:{_PASTED})??[^/?#]*)@)?([^?#]*)(.*)", re.I | re.S
-)
 _ARROW_SCHEMES = ("s3://", "gs://", "gcs://", "hdfs://", "abfs://", "abfss://", "file://")
 _COMPRESSIONS = {
     "gzip": rb"\x1f\x8b",
@@ -60,7 +56,7 @@ class File:
         except Exception as error:
             # Each remote filesystem has exceptions of its own.
             local = (OSError, EOFError, UnicodeError, pa.ArrowException)
-            if not (isinstance(error, local) or _URL.match(self.name)):
+            if not (isinstance(error, local) or URL.match(self.name)):
                 raise
             cause = getattr(error, "strerror", None) or str(error) or type(error).__name__
             if isinstance(error, FileNotFoundError):
@@ -75,14 +71,8 @@ def is_path(data: object) -> bool:
     return isinstance(data, str | os.PathLike)
 
 
-def public_name(path: str) -> str:
-    if url := _URL.fullmatch(path):
-        return url[1] + url[3]
-    return "stdin" if path == "-" else path
-
-
 def exists(path: str) -> bool:
-    return path == "-" or bool(_URL.match(path)) or os.path.exists(path) or bool(glob.glob(path))
+    return path == "-" or bool(URL.match(path)) or os.path.exists(path) or bool(glob.glob(path))
 
 
 def find_files(path: str) -> list[File]:
@@ -91,7 +81,7 @@ def find_files(path: str) -> list[File]:
         return [File(public_name(path), path)]
     if "\0" in path:
         raise InputError("A path cannot hold a NUL character. Is this the data itself?")
-    files = _remote_files(path) if _URL.fullmatch(path) else _local_files(os.path.expanduser(path))
+    files = _remote_files(path) if URL.fullmatch(path) else _local_files(os.path.expanduser(path))
     if not files:
         raise InputError(f"No data files were found at {public_name(path)}.")
     return sorted(files, key=lambda file: file.path)
@@ -135,7 +125,7 @@ def _remote_files(url: str) -> list[File]:
 
     from pyarrow import fs
 
-    scheme, login, place, query = _URL.findall(url)[0]
+    scheme, login, place, query = URL.findall(url)[0]
     escaped = ":".join(quote(unquote(part), safe="") for part in login.split(":", 1))
     words = [word for word in re.split(r"[:?&=#]", f"{login}?{escaped}?{query}") if len(word) > 3]
     secrets = (login, query, *sorted({*words, *map(unquote, words)}, key=len, reverse=True))

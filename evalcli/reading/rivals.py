@@ -8,7 +8,7 @@ from evalcli.errors import InputError
 from evalcli.options import Options
 from evalcli.reading import names, roles
 from evalcli.reading.batches import Field
-from evalcli.reading.files import exists, is_path, public_name
+from evalcli.reading.files import exists, is_path
 from evalcli.reading.layout import (
     Layout,
     add_link,
@@ -18,6 +18,7 @@ from evalcli.reading.layout import (
 from evalcli.reading.roles import ModelFinder
 from evalcli.reading.sources import Source
 from evalcli.reading.spelling import shown
+from evalcli.urls import public_name
 
 
 def rival_columns(main: Source, data: Any) -> list[str]:

@@ -15,11 +15,12 @@ from evalcli.reading.blocks import Bundle, TextInput, head_lines
 from evalcli.reading.cells import Cells, word_of
 from evalcli.reading.dialect import Dialect, sniff
 from evalcli.reading.encoding import as_utf8
-from evalcli.reading.files import File, Stream, decompressed, find_files, is_path, public_name
+from evalcli.reading.files import File, Stream, decompressed, find_files, is_path
 from evalcli.reading.frames import FrameTable
 from evalcli.reading.spelling import decimal_mark, number, shown
 from evalcli.reading.tables import HEAD_ROWS, Piece, Table, Wanted
 from evalcli.records import record
+from evalcli.urls import public_name
 
 _SPREADSHEETS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _JSON = re.compile(rb'[\s\[]*\{|(.*\n){1,3}\{".*\}\r?\n')  # also below a stray line
