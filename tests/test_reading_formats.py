@@ -458,7 +458,7 @@ def test_arrays_keep_their_memory_and_their_precision():
         ('y,probs / 1,"[0.2, 0.8]"', "a list written as text"),
         ([1, 0], "a dict of arrays"),
         (b"", "empty"),
-        (gzip.compress(CLEAN)[:-9], "Cannot read p.csv"),
+        (gzip.compress(CLEAN, mtime=0)[:-9], "Cannot read p.csv"),
         ("absent.csv", "no such file"),
     ],
 )
