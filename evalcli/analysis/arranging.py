@@ -11,15 +11,13 @@ import numpy as np
 from evalcli.analysis.sample import Sample
 from evalcli.errors import InputError
 from evalcli.execution.threads import LocalParts
-from evalcli.summaries.moments import View
-from evalcli.summaries.rows import Array, Dataset, Prediction, Rows, concatenate, take
-from evalcli.summaries.selection import quantiles
+from evalcli.summaries.rows import MOST_SLICES, Array, Dataset, Prediction, Rows, concatenate, take
+from evalcli.summaries.selection import quantiles, truth_of
 from evalcli.summaries.tally import Tally
 
 PIECE_ROWS = 2**17
 PROBED_PIECES = 8
 PROBE_ROWS = 512
-MOST_SLICES = 10_000
 MOST_SLICED_CLASSES = 2_000_000
 DEFAULT_BINS = 4
 
@@ -126,7 +124,7 @@ def _bins(sample: Sample, index: int, count: int) -> tuple[Array, list[str]]:
         return np.empty(0), [""]
     # Just under each level, so that an edge is a value that occurs.
     levels = np.clip(np.arange(count + 1) / count - 1e-11, 0, 1)
-    least, *tops = quantiles(known, _values, levels[None], lengths)[0]
+    least, *tops = quantiles(known, truth_of, levels[None], lengths)[0]
     tops = sorted(set(tops))
     ends = [least, *tops]
     digits = next(d for d in range(4, 18) if len({f"{e:.{d}g}" for e in ends}) == len(set(ends)))
@@ -139,10 +137,6 @@ def _bins(sample: Sample, index: int, count: int) -> tuple[Array, list[str]]:
 
 def _known_values(index: int, rows: Rows) -> Rows:
     return take(Rows(rows.by[index], (), rows.count), ~np.isnan(rows.by[index]))
-
-
-def _values(view: View) -> Array:
-    return view.rows.truth  # type: ignore[no-any-return]
 
 
 def _combined(columns: Sequence[_Column], shape: Sequence[int], rows: Rows) -> Array:

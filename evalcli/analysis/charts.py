@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import partial
+from itertools import compress
 
 import numpy as np
 
@@ -59,11 +60,12 @@ def _curves(
 ) -> list[Curve]:
     about, ranking = sample.data.models[model], sample.ranking(model)
     assert about.score_range
-    marks = list(ranking.walk(partial(_marks, set(labels), about.score_range)))
+    drawn = np.flatnonzero(np.isin(ranking.case, labels))
+    marks = list(ranking.walk(partial(_marks, about.score_range), drawn))
     curves = []
     for label in labels:
         current = [] if cut.thresholds is None else [cut.thresholds[label]]
-        own = marks[ranking.layout.first[label] : ranking.layout.first[label + 1]]
+        own = compress(marks, ranking.case[drawn] == label)
         thresholds = np.unique(np.concatenate([*own, current, [above_all(about)]]))
         table = counts_at(sample, model, label, thresholds)[..., None]
         curves.append(
@@ -77,10 +79,8 @@ def _curves(
     return curves
 
 
-def _marks(labels: set[int], span: tuple[float, float], part: Range) -> Array:
+def _marks(span: tuple[float, float], part: Range) -> Array:
     """The scores on both sides of each small step along the curves."""
-    if part.case not in labels:
-        return np.empty(0)
     scores, flagged = flagged_at_each(part)
     if layer(part.totals, COUNT).sum() <= 4 * CURVE_STEPS or not len(scores):
         return scores

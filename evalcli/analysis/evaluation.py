@@ -50,7 +50,7 @@ def estimates(
     undefined, method = Estimate(None, reason=reason or metric.undefined), interval_method(metric)
     unknown = np.full(len(value), np.nan)
     low, high = ends or (unknown, unknown)
-    has_se = isinstance(metric, OfSteps) and metric.delong and variance is not None
+    has_se = isinstance(metric, OfSteps) and metric.delong
     se = np.sqrt(variance) if has_se and variance is not None else unknown
     columns = value + 0.0, np.isfinite(low + high), low + 0.0, high + 0.0, se
     return [

@@ -13,10 +13,10 @@ from evalcli.analysis.sample import Sample
 from evalcli.analysis.thresholds import as_stored
 from evalcli.metrics.kinds import Metric, OfCounts
 from evalcli.summaries.confusion import Counts
-from evalcli.summaries.moments import MASS, View
+from evalcli.summaries.moments import MASS
 from evalcli.summaries.ranking import Range
 from evalcli.summaries.rows import Array, Rows
-from evalcli.summaries.selection import quantiles
+from evalcli.summaries.selection import quantiles, truth_of
 from evalcli.summaries.steps import cells, flagged_from, points
 
 GRID = np.arange(1, 20) / 20
@@ -72,7 +72,7 @@ def columns(
 def _score_quantiles(sample: Sample) -> Array:
     """Scores that occur, so that each can be passed back to --threshold."""
     parts = sample.data.parts.map(partial(_scores_alone, sample.classes))
-    found = quantiles(parts, _scores, GRID[None] + 1e-11, sample.lengths * sample.classes)
+    found = quantiles(parts, truth_of, GRID[None] + 1e-11, sample.lengths * sample.classes)
     return np.unique(found)
 
 
@@ -81,7 +81,3 @@ def _scores_alone(classes: int, rows: Rows) -> Rows:
     assert score is not None
     alone = Rows(score.ravel(), ())
     return alone if rows.count is None else replace(alone, count=np.tile(rows.count, classes))
-
-
-def _scores(view: View) -> Array:
-    return view.rows.truth  # type: ignore[no-any-return]

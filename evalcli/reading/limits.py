@@ -8,8 +8,8 @@ from evalcli.reading.labels import MOST_CLASSES
 from evalcli.reading.layout import Layout
 from evalcli.reading.spelling import number, shown
 from evalcli.records import record
+from evalcli.summaries.rows import MOST_SLICES
 
-MOST_SLICES = 10_000
 Words = dict[Field, set[str]]
 
 

@@ -48,8 +48,7 @@ def refuse_totals(data: bytes | bytearray, sep: str, wanted: Wanted, decimal: st
         columns = ([row[place] for row in [*above, last]] for place in numbers)
         is_total = is_unnamed and bool(numbers) and all(_ends_in_sum(c, decimal) for c in columns)
     if is_total:
-        problem = f"{shown(line.decode(errors='replace'))} is a totals row. Remove it."
-        raise Fault(None, count_lines(data[: data.rfind(line)]), problem)
+        raise _totals_row(line, data[: data.rfind(line)])
 
 
 def refuse_subtotals(
@@ -73,8 +72,12 @@ def refuse_subtotals(
     values = np.array([[number(row[place], decimal) or 0.0 for place in numbers] for row in rows])
     runs = np.cumsum(values[-2::-1], axis=0)[1:]
     if (np.abs(runs - values[-1]) < 1e-6 * np.abs(values[-1])).all(axis=1).any():
-        problem = f"{shown(lines[-1].decode(errors='replace'))} is a totals row. Remove it."
-        raise Fault(None, count_lines(data[:at]), problem)
+        raise _totals_row(lines[-1], data[:at])
+
+
+def _totals_row(line: bytes, before: bytes | bytearray) -> Fault:
+    problem = f"{shown(line.decode(errors='replace'))} is a totals row. Remove it."
+    return Fault(None, count_lines(before), problem)
 
 
 def _ends_in_sum(cells: Sequence[str], decimal: str | None) -> bool:

@@ -16,6 +16,8 @@ from evalcli.report import Task
 Array = NDArray[Any]
 T = TypeVar("T")
 
+MOST_SLICES = 10_000
+
 
 @record
 class LabelSets:

@@ -81,6 +81,11 @@ def quantiles(
     return answer
 
 
+def truth_of(view: View) -> Array:
+    """For `quantiles`: the true values, or whatever has been put in their place."""
+    return view.rows.truth  # type: ignore[no-any-return]
+
+
 def _look(
     of: Callable[[View], Array], low: Array, high: Array, stride: Array, rows: Rows
 ) -> _Found:

@@ -38,7 +38,6 @@ class Squares:
     rise: Array
     tied: Array | None  # None where no negative is tied with a positive
     over: Array  # the negatives between this step and the next
-    negatives: float  # in the whole range
 
 
 def steps(part: Range) -> tuple[Array, Steps, Squares]:
@@ -52,7 +51,7 @@ def steps(part: Range) -> tuple[Array, Steps, Squares]:
             right = left.copy()
             right[tied] = negative.scores.searchsorted(scores[tied], "right")
     [tp] = positive.onward(np.arange(len(scores)))
-    fp, past, everyone = negative.onward(left, right, np.zeros(1, np.intp))
+    fp, past = negative.onward(left, right)
     level = None if right is left else fp - past
     over = layer(past, SQUARE).copy()
     over[:-1] -= layer(fp, SQUARE)[1:]
@@ -67,12 +66,7 @@ def steps(part: Range) -> tuple[Array, Steps, Squares]:
             positives,
             negatives,
         ),
-        Squares(
-            layer(rise, SQUARE),
-            None if level is None else layer(level, SQUARE),
-            over,
-            layer(everyone, SQUARE)[0],
-        ),
+        Squares(layer(rise, SQUARE), None if level is None else layer(level, SQUARE), over),
     )
 
 
