@@ -495,3 +495,17 @@ def test_a_subtotal_is_told_from_an_item_called_total_by_its_sums(word):
     table = f"item,y,pred / a,1,2 / b,10,12 / c,20,19 / {word},30,%d / d,5,6"
     assert "line 5: " in refusal(table % 31, "regress")
     assert load(table % 32, "regress").dataset.rows == 5
+
+
+@pytest.mark.parametrize(
+    "pack", [bytes, gzip.compress, lambda text: text.decode().encode("utf-16")]
+)
+def test_a_profiler_that_keeps_frames_does_not_disturb_reading(pack):
+    # Dask's workers sample frames, and a kept frame keeps its views of a buffer alive.
+    frames, before = [], sys.getprofile()
+    sys.setprofile(lambda frame, event, argument: frames.append(frame))
+    try:
+        found = load(pack(b"y_true,y_score\n1,0.9\n0,0.2"))
+    finally:
+        sys.setprofile(before)
+    assert found.score() == [0.9, 0.2]

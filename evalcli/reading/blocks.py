@@ -147,13 +147,14 @@ def _spans(file: File, start: int, openers: bytes, size: int) -> Iterator[Span]:
 
 def _blocks(stream: Stream, openers: bytes, usual: int, size: int | None) -> Iterator[Block]:
     wanted = usual if size is None else min(usual, size + 1)
-    rest = bytearray()
+    rest, space = bytearray(), bytearray()
     while True:
-        data = bytearray(max(wanted, 2 * len(rest)))
-        data[: len(rest)] = rest
-        filled = len(rest) + stream.readinto(memoryview(data)[len(rest) :])
-        is_last = filled < len(data)
-        del data[filled:]
+        if len(space) != (room := max(wanted, 2 * len(rest))):
+            space = bytearray(room)
+        space[: len(rest)] = rest
+        filled = len(rest) + stream.readinto(memoryview(space)[len(rest) :])
+        # A copy: what was lent to a stream cannot be resized while anything keeps its view.
+        data, is_last = space[:filled], filled < room
         if len(data) > LONGEST_ROW and not last_row_end(data[: LONGEST_ROW + 2], openers):
             yield Block(bytearray(), True, _TOO_LONG)
             return
