@@ -102,6 +102,10 @@ class Slice:
     positives: int | None = None
 
 
+def slice_name(by: Mapping[str, str]) -> str:
+    return " & ".join(f"{column}={value or '(empty)'}" for column, value in by.items())
+
+
 @dataclass(frozen=True)
 class Mistake:
     row: int

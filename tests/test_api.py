@@ -146,3 +146,10 @@ def test_bad_input_raises_input_error(command, data, options, message):
 def test_the_public_names_all_load():
     assert all(hasattr(evalcli, name) for name in dir(evalcli))
     assert not hasattr(evalcli, "evaluate")
+
+
+def test_values_too_large_to_square_leave_metrics_undefined_for_that_reason():
+    report = regress({"y_true": [1, 2, 1e160, 5], "y_pred": [2, 2, 3, 4]})
+    assert report["mae"].value == pytest.approx(2.5e159)
+    for name in ("mse", "r2", "pearson"):
+        assert (report[name].value, "too large" in report[name].reason) == (None, True)

@@ -530,3 +530,15 @@ def test_a_cost_is_never_ignored():
 def test_a_perfect_regression_has_a_narrow_interval_for_pearson():
     values = np.random.default_rng(0).normal(size=600) * 7.3
     assert regress({"y": values, "pred": values}, require="pearson.low>=0.9").passed
+
+
+def test_a_gate_names_the_empty_slice_as_tables_do():
+    data = {"y_true": [0, 1, 0, 1], "y_pred": [0, 1, 1, 0], "site": ["a", "a", "", ""]}
+    [gate] = classify(data, by="site", require_each="accuracy>=1", min_slice=1).gates
+    assert "site=(empty)" in gate.message
+
+
+@pytest.mark.parametrize(("column", "role"), [("y_true", "truth"), ("y_score", "model")])
+def test_a_rival_that_takes_a_needed_column_is_named_as_the_cause(column, role):
+    with pytest.raises(InputError, match=f"--vs takes '{column}'.*no column for the {role}"):
+        classify({"y_true": [0, 1], "y_score": [0.2, 0.9]}, vs=column)

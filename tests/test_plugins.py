@@ -288,3 +288,18 @@ def test_a_missing_plugin_is_named(classify_with, named):
     status, out, err = classify_with("", named=named)
     assert (status, out) == (2, "")
     assert named in err
+
+
+def test_a_plugin_file_runs_once_for_get(run, tmp_path, sample_data):
+    plugin = tmp_path / "hits.py"
+    plugin.write_text(
+        "import evalcli\nprint('loaded')\n@evalcli.metric\ndef hits(tp):\n    return tp\n"
+    )
+    outcome = run("classify", sample_data / "preds.csv", "--plugin", plugin, "--get", "hits")
+    assert (outcome.status, outcome.err) == (0, "loaded\n")
+
+
+def test_a_cluster_refuses_a_metric_on_arrays_of_any_task():
+    evalcli.metric(sk.accuracy_score, name="right", tasks=["multiclass"])
+    with pytest.raises(InputError, match="--cluster cannot run right"):
+        evalcli.classify("absent.csv", cluster="local")

@@ -509,3 +509,24 @@ def test_a_profiler_that_keeps_frames_does_not_disturb_reading(pack):
     finally:
         sys.setprofile(before)
     assert found.score() == [0.9, 0.2]
+
+
+@pytest.mark.parametrize("rows", [6, 20_000])
+def test_a_last_row_of_bare_sums_is_refused(rows):
+    values = np.random.default_rng(0).gamma(2, size=(rows, 2)).round(3)
+    lines = ["y_true,y_pred", *(f"{a},{b}" for a, b in values)]
+    truth, pred = values.sum(axis=0)
+    message = refusal(" / ".join([*lines, f"{truth:.3f},{pred:.3f}"]), "regress")
+    assert f"line {rows + 2}" in message
+    assert "totals" in message
+    assert len(load(" / ".join([*lines, f"{truth:.3f},{pred + 9:.3f}"]), "regress").truth) > rows
+
+
+def test_a_few_whole_numbers_may_add_up_by_chance():
+    assert load("y_true,y_pred / 1,1 / 0,0 / 2,2 / 0,0 / 0,0 / 3,3", "regress").truth[-1] == 3
+
+
+def test_documents_beside_shards_are_no_data():
+    write("y_true,y_pred / 1,0", "run/a.csv")
+    write("# Predictions / Made on Monday.", "run/README.md")
+    assert load("run").pairs == load("run/*").pairs == [("1", "0")]

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from evalcli.analysis.evaluation import BASELINE
 from evalcli.errors import listing
 from evalcli.render.numbers import number
-from evalcli.render.sections.common import cross_validated, quoted, shown_metrics, slice_name
-from evalcli.report import Comparison, Peak, Report
+from evalcli.render.sections.common import cross_validated, quoted, shown_metrics
+from evalcli.report import Comparison, Peak, Report, slice_name
 
 GOOD_RANKING = 0.75  # ROC AUC
 LOOKS_REVERSED = 0.3  # ROC AUC, on too few rows for a verdict
@@ -255,7 +255,7 @@ def _rivals(report: Report) -> Iterator[str]:
 def _slices(report: Report) -> Iterator[str]:
     if report.slices is None:
         return
-    if flagged := [slice_name(each) for each in report.slices if each.flagged]:
+    if flagged := [slice_name(each.by) for each in report.slices if each.flagged]:
         yield f"It does worse than on the other rows for {listing(flagged, 3)}."
     else:
         yield "No slice is shown to do worse than the other rows beyond chance."

@@ -23,6 +23,8 @@ from evalcli.report import Estimate
 from evalcli.summaries.rows import Array
 
 BASELINE = "baseline"
+SQUARABLE = 1e150
+OVERFLOW = "a value is beyond 1e150, too large to square"
 
 
 @record
@@ -160,7 +162,8 @@ def _best_dummies(
 
 def _measured(sample: Sample, metric: Metric, fit: Fit, spread: Spread | None) -> Measured:
     if spread is None or fit.interval is None:
-        return Measured(metric, fit, None, None)
+        is_huge = sample.data.task == "regression" and sample.magnitude(0) > SQUARABLE
+        return Measured(metric, fit, None, None, OVERFLOW if is_huge else None)
     low, high = tidied(metric, fit.value, fit.interval(spread))
     noise = 1e-13 * np.abs(fit.value) + 1e-9 * np.abs(fit.value - finite(metric.perfect or 0, 0.0))
     flat = ~(high - low > noise) & np.isfinite(fit.value)

@@ -9,7 +9,7 @@ from evalcli.analysis.evaluation import BASELINE, Findings
 from evalcli.analysis.rules import Bound, Rule, Versus
 from evalcli.analysis.slices import Slicing
 from evalcli.errors import listing
-from evalcli.report import Gate
+from evalcli.report import Gate, slice_name
 
 
 class _Outcome(NamedTuple):
@@ -48,7 +48,7 @@ def gate_on_each(rule: Rule, slicings: Sequence[Slicing], least: int, validated:
 
 
 def _named(slices: Sequence[Mapping[str, str]]) -> str:
-    return listing((" & ".join(f"{k}={v}" for k, v in by.items()) for by in slices), most=4)
+    return listing(map(slice_name, slices), most=4)
 
 
 def _judge(rule: Rule, findings: Findings, index: int, validated: bool) -> _Outcome:

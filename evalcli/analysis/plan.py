@@ -20,11 +20,10 @@ from evalcli.analysis.rules import (
     parse_threshold,
 )
 from evalcli.errors import InputError, listing, suggestion
-from evalcli.metrics.kinds import Metric, OfArrays, OfBins, OfClasses
+from evalcli.metrics.kinds import CLASSIFICATION, REGRESSION, Metric, OfArrays, OfBins, OfClasses
 from evalcli.metrics.registry import Settings, defaults, find, is_per_class
 from evalcli.options import Options
 from evalcli.records import record
-from evalcli.report import Task
 from evalcli.summaries.rows import Dataset, Rows
 from evalcli.urls import public_name
 
@@ -244,8 +243,9 @@ def _is_number(label: str) -> bool:
 def check_for_cluster(plan: Plan, data: object) -> None:
     """Refuse what needs rows from different shards in one place."""
     options = plan.options
-    task: Task = "regression" if options.command == "regress" else "binary"
-    metrics = [*plan.mentioned, *([] if plan.named else defaults(task, plan.settings))]
+    tasks = REGRESSION if options.command == "regress" else CLASSIFICATION
+    possible = (task for task in tasks if options.task in (None, task) and not plan.named)
+    metrics = [*plan.mentioned, *(m for task in possible for m in defaults(task, plan.settings))]
     obstacles = {
         "--truth-file, which pairs two files": options.truth_file is not None,
         "--vs": options.vs,

@@ -144,6 +144,14 @@ class Sample:
 
     def mean(self, model: int | None) -> Array:
         """Of a model's predicted values in each slice, or of the true ones."""
+        return self._outline(model)[0]  # type: ignore[no-any-return]
+
+    def magnitude(self, model: int) -> float:
+        """The size of the largest true or predicted value."""
+        return float(max(abs(self._outline(m)[1:]).max() for m in (None, model)))
+
+    def _outline(self, model: int | None) -> Array:
+        """(3, slices): the mean, the least and the greatest value."""
 
         def sums(rows: Rows, slices: int = self.slices) -> Array:
             view = View(rows, slices)
@@ -152,11 +160,11 @@ class Sample:
 
         def find() -> Array:
             total, least, most = np.stack(list(self.data.parts.gather(sums)), axis=1)
+            ends = least.min(axis=0), most.max(axis=0)
             # Rounding must not make a constant column seem to vary.
-            mean: Array = total.sum(axis=0) / self.totals[MASS]
-            return mean.clip(least.min(axis=0), most.max(axis=0))
+            return np.array([(total.sum(axis=0) / self.totals[MASS]).clip(*ends), *ends])
 
-        return self.remember(("mean", model), find)
+        return self.remember(("outline", model), find)
 
     @once
     def grades(self) -> Array | None:

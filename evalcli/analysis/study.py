@@ -20,7 +20,7 @@ from evalcli.analysis.fits.arrays import oriented
 from evalcli.analysis.fits.fit import Request
 from evalcli.analysis.gates import gate, gate_on_each
 from evalcli.analysis.mistakes import mistakes
-from evalcli.analysis.notes import notes_on
+from evalcli.analysis.notes import notes_on, other_scale
 from evalcli.analysis.plan import Plan, chosen_metrics, offers
 from evalcli.analysis.rules import Objective, Versus
 from evalcli.analysis.sample import Dummy, Sample
@@ -66,6 +66,7 @@ class Study:
             self.notes.append("--tune-on holds the evaluated rows, so it was left out.")
         self.train, self.tune_on = (sample_of(rows) if rows else None for rows in (train, tune_on))
         self.offers = offers(data, plan, self.notes)
+        self.notes += other_scale(data, tune_on) if tune_on else []
         undecided = sample_of(data)
         self.sweeping = options.sweep or plan.sweep_at is not None
         if self.sweeping:

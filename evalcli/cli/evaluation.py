@@ -38,7 +38,8 @@ def run_evaluation(command: Command, preds: str, given: Mapping[str, Any]) -> in
         wanted = settings.get
         if wanted is not None and wanted != THRESHOLD:
             wanted = api.reported_name(wanted, options)
-            options = _computing(wanted, options, whole_report=bool(outputs))
+            modules = tuple(filter(sys.modules.get, options.plugin))  # a file would run again
+            options = _computing(wanted, replace(options, plugin=modules), bool(outputs))
         report = api.evaluate(preds, options, bar.update)
         number = None if wanted is None else _bare_number(report, wanted)
         # Files come first, so that a reader who closes the pipe early does not cost them.

@@ -12,9 +12,6 @@ from evalcli.cli.formats import BY_SUFFIX
 from evalcli.cli.settings import Settings
 from evalcli.errors import InputError
 
-# In a folder of shards, an earlier run's report in one of these formats is not data.
-_NEVER_SHARDS = frozenset(BY_SUFFIX) - {".csv", ".json"}
-
 
 def checked_outputs(preds: str, settings: Settings) -> dict[str, str]:
     """The format of each file to write."""
@@ -66,6 +63,8 @@ def write_all(contents: Mapping[str, Iterable[bytes]]) -> None:
 
 def _inputs(preds: str, settings: Settings) -> Iterator[str | int]:
     """Every file that the run may read, as a path or a descriptor."""
+    from evalcli.reading.files import DOCUMENTS
+
     options = settings.options
     sources = [preds, options.truth_file, options.train, options.tune_on, settings.config]
     sources += [*options.plugin, *(source for _, source in options.vs)]
@@ -78,7 +77,7 @@ def _inputs(preds: str, settings: Settings) -> Iterator[str | int]:
         for match in [path] if os.path.exists(path) else glob.iglob(path, recursive=True):
             yield match
             for folder, _, names in os.walk(match):
-                shards = (name for name in names if Path(name).suffix not in _NEVER_SHARDS)
+                shards = (name for name in names if not name.lower().endswith(DOCUMENTS))
                 yield from (os.path.join(folder, name) for name in shards)
 
 

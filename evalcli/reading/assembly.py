@@ -20,6 +20,7 @@ from evalcli.reading.meanings import settle_kinds
 from evalcli.reading.multilabel import collapse_one_hot, settle_multilabel
 from evalcli.reading.spelling import in_order, plain
 from evalcli.reading.survey import Scan, Survey
+from evalcli.reading.totals import refuse_bare_sums
 from evalcli.records import record
 from evalcli.summaries.rows import Array, Dataset, Model, Rows, SliceColumn
 
@@ -90,6 +91,8 @@ def _scheme(scan: Scan, layout: Layout, options: Options, like: Dataset | None) 
     if options.command == "regress":
         if any(len(model.pred) > 1 for model in layout.models):
             raise InputError("regress takes one column of predictions for each model. Name one.")
+        if layout.models:
+            refuse_bare_sums(scan, [*layout.truth, *layout.models[0].pred])
         models = [ModelEncoder(m, partial(encoders.floats, field=m.pred[0])) for m in layout.models]
         return Scheme("regression", (), partial(encoders.floats, field=layout.truth[0]), models)
     task = like.task if like else options.task

@@ -1,6 +1,6 @@
 """Finding a run's layout from its options, the column names and the first rows."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -134,6 +134,8 @@ def _find_main(
     if not columns and hint and all(map(home.find, hint)) and not taken & set(hint):
         columns = roles.given(home, hint, "--truth")
     columns = columns or roles.by_name(home, names.TRUTH, "--truth", taken)
+    if not columns and home is main:
+        _refuse_as_rival(reserved, names.TRUTH, "the truth")
     is_shared = not columns and home is not main
     columns = columns or _unnamed_truth(layout, options, taken)
     _set_truth(layout, home, columns, options)
@@ -159,6 +161,7 @@ def _find_main(
         ):
             model = finder.of_columns(main, "", roles.lone_column(main, taken, options))
     if not model.fields:
+        _refuse_as_rival(reserved, names.PRED | names.SCORE, "the model to evaluate")
         option = "--pred" if options.command == "regress" else "--pred or --score"
         raise roles.not_found(main, option)
     if both := {f.name for f in model.fields if f.file == home.number}.intersection(columns):
@@ -167,6 +170,14 @@ def _find_main(
     if copies and not (is_given and layout.links[0].ids):
         expect_same_truth(layout, layout.links[0], main, copies)
     return finder
+
+
+def _refuse_as_rival(reserved: set[str], usual: Collection[str], role: str) -> None:
+    if taken := [name for name in reserved if names.key(name) in usual]:
+        raise InputError(
+            f"--vs takes {shown(min(taken))} as another model, which leaves no column for {role}. "
+            "Give --vs the other model's column or file."
+        )
 
 
 def _unnamed_truth(layout: Layout, options: Options, taken: set[str]) -> list[str]:

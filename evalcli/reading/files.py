@@ -17,6 +17,7 @@ from evalcli.records import record
 from evalcli.urls import URL, public_name
 
 _ARROW_SCHEMES = ("s3://", "gs://", "gcs://", "hdfs://", "abfs://", "abfss://", "file://")
+DOCUMENTS = (".md", ".html", ".xml", ".png", ".svg")  # beside shards: a README, an earlier report
 _COMPRESSIONS = {
     "gzip": rb"\x1f\x8b",
     "zstd": rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18",
@@ -84,7 +85,8 @@ def find_files(path: str) -> list[File]:
     files = _remote_files(path) if URL.fullmatch(path) else _local_files(os.path.expanduser(path))
     if not files:
         raise InputError(f"No data files were found at {public_name(path)}.")
-    return sorted(files, key=lambda file: file.path)
+    tables = [file for file in files if not file.path.lower().endswith(DOCUMENTS)]
+    return sorted(tables or files, key=lambda file: file.path)
 
 
 def _is_data(relative: str) -> bool:

@@ -2,16 +2,20 @@
 
 import re
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
-from evalcli.reading.batches import Fault
+from evalcli.reading.batches import Batch, Fault, Field
 from evalcli.reading.blocks import count_lines
 from evalcli.reading.dialect import split_rows
 from evalcli.reading.spelling import number, shown
+from evalcli.reading.survey import Scan
 from evalcli.reading.tables import Wanted
+from evalcli.summaries.rows import Array
 
 _TAIL_BYTES = 1 << 16
+_FEWEST_ADDENDS = 5  # with fewer, small whole numbers add up by chance
 _TOTAL = re.compile(r"((grand |sub)?totals?|totale|summe|gesamt|итого|合计|合計):?", re.I)
 _SUMMARY = re.compile(r"(sum|mean|average|avg|overall):?", re.I)  # these are also ordinary words
 
@@ -73,6 +77,27 @@ def refuse_subtotals(
     runs = np.cumsum(values[-2::-1], axis=0)[1:]
     if (np.abs(runs - values[-1]) < 1e-6 * np.abs(values[-1])).all(axis=1).any():
         raise _totals_row(lines[-1], data[:at])
+
+
+def refuse_bare_sums(scan: Scan, fields: Sequence[Field]) -> None:
+    """In a table of nothing but numbers, only its values tell a last row of sums from data."""
+    last_part = scan.parts.only([*[False] * (len(scan.parts) - 1), True])
+    [(row, last)] = last_part.gather(partial(_last_row, fields))
+    ranges = scan.survey.ranges
+    if all(value in ranges.get(field, ()) for field, value in zip(fields, last, strict=True)):
+        sums, addends = sum(scan.parts.gather(partial(_sums_and_addends, fields)), np.zeros((2, 1)))
+        if (addends > _FEWEST_ADDENDS).all() and np.allclose(sums - last, last, 1e-5, 0):
+            raise Fault(fields[0], row, "this row holds the totals of those above it. Remove it.")
+
+
+def _last_row(fields: Sequence[Field], batch: Batch) -> tuple[int, Array]:
+    values = np.array([batch.numbers(field)[-1] for field in fields], float)
+    return int(batch.origins[fields[0].file][-1]), values
+
+
+def _sums_and_addends(fields: Sequence[Field], batch: Batch) -> Array:
+    columns = np.array([batch.numbers(field) for field in fields], float)
+    return np.array([columns.sum(axis=1), np.count_nonzero(columns, axis=1)])
 
 
 def _totals_row(line: bytes, before: bytes | bytearray) -> Fault:

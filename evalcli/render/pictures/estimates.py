@@ -9,9 +9,8 @@ from evalcli.render.sections.common import (
     most_telling,
     quoted,
     shown_metrics,
-    slice_name,
 )
-from evalcli.report import Estimate, Report
+from evalcli.report import Estimate, Report, slice_name
 
 _MOST_BARS = 12
 
@@ -65,7 +64,7 @@ def slice_bars(report: Report) -> Iterator[Intervals]:
         axis = _axis(report, name, estimates, [overall])
         bars = [
             Bar(
-                slice_name(each),
+                slice_name(each.by),
                 estimate,
                 axis,
                 overall,

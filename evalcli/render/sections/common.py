@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 
 from evalcli.render.blocks import Cell, Column, Tone
 from evalcli.render.numbers import Scale
-from evalcli.report import Estimate, Gate, Report, Slice, Verdict
+from evalcli.report import Estimate, Gate, Report, Verdict
 
 _VERDICT_TONES: Mapping[Verdict | None, Tone] = {"better": "good", "worse": "bad"}
 # For tables with room for only a few metrics.
@@ -42,10 +42,6 @@ def most_telling(report: Report, names: Iterable[str]) -> list[str]:
     named = _named_in_rules(report)
     rank = {name: place for place, name in enumerate(_TELLING)}
     return sorted(names, key=lambda name: (name not in named, rank.get(name, len(rank))))
-
-
-def slice_name(part: Slice) -> str:
-    return " & ".join(f"{column}={value or '(empty)'}" for column, value in part.by.items())
 
 
 def gate_name(gate: Gate) -> str:

@@ -11,9 +11,8 @@ from evalcli.render.sections.common import (
     interval_column,
     most_telling,
     shown_metrics,
-    slice_name,
 )
-from evalcli.report import Estimate, Report, Slice
+from evalcli.report import Estimate, Report, Slice, slice_name
 
 _SLICES_SHOWN = 12
 _METRICS_KEPT, _METRICS_OFFERED = 2, 4
@@ -68,7 +67,7 @@ def _slice_row(
     report: Report, each: Slice, names: Sequence[str], everything: bool
 ) -> list[Cell | str]:
     row: list[Cell | str] = [
-        slice_name(each),
+        slice_name(each.by),
         count(each.rows),
         "" if each.positives is None else count(each.positives),
     ]
