@@ -542,3 +542,36 @@ def test_a_gate_names_the_empty_slice_as_tables_do():
 def test_a_rival_that_takes_a_needed_column_is_named_as_the_cause(column, role):
     with pytest.raises(InputError, match=f"--vs takes '{column}'.*no column for the {role}"):
         classify({"y_true": [0, 1], "y_score": [0.2, 0.9]}, vs=column)
+
+
+@pytest.mark.parametrize(
+    ("own", "old", "options"),
+    [
+        ([2, -1, -0.5, -2], [0.9, 0.1, 0.8, 0.2], {"logits": True}),
+        ([0.9, 0.3, 0.4, 0.1], [90, 10, 80, 20], {"threshold": 0.5}),
+    ],
+)
+def test_a_rival_on_another_scale_is_compared_by_its_ranking_alone(own, old, options):
+    data = {"y_true": [1, 0, 1, 0] * 20, "y_score": own * 20, "old": old * 20}
+    report = classify(data, vs="old", require="accuracy beats old", **options)
+    assert not report.passed
+    assert set(report.versus["old"]) == {"roc_auc", "average_precision", "ks"}
+    tuned = classify(data, vs="old", **{**options, "threshold": "max:f1"})
+    assert tuned.versus["old"]["accuracy"].value == 1
+
+
+def test_beating_a_reversed_rival_comes_with_a_warning():
+    data = {"y_true": [1, 0] * 20, "y_score": [0.9, 0.1] * 20, "old": [0.2, 0.8] * 20}
+    assert any("old ranks far below chance" in line for line in classify(data, vs="old").conclusion)
+
+
+def test_a_limit_that_may_be_meant_as_a_percentage_does_not_pass_by_default():
+    data = {"y_true": [100, 200, 300], "y_pred": [150, 300, 450]}
+    with pytest.raises(InputError, match="as 10% or as 1000%"):
+        regress(data, require="mape<10")
+    assert regress(data, require=["mape<1000%", "mape<60", "mape<0.6"]).passed
+
+
+def test_a_miss_by_rounding_alone_is_told_as_on_the_limit():
+    data = {"y_true": [0.2, 0.2, 0.6], "y_pred": [0.3, 0.3, 0.7]}
+    assert regress(data, require="mae<0.1").gates[0].message == "mae is 0.1, exactly on the limit"

@@ -267,3 +267,38 @@ def test_labels_keep_the_words_that_they_share():
 )
 def test_class_columns_that_do_not_fit_are_explained(text, says):
     assert says in refusal(text)
+
+
+def test_a_confidence_in_percent_is_not_taken_for_the_positive_class():
+    assert "91%" in refusal("y,pred,confidence / 1,1,90 / 0,0,95 / 1,0,55")
+    assert load("y,pred,score / 1,1,90 / 0,0,60 / 1,0,55").score() == [90, 60, 55]
+
+
+def test_whole_number_scores_are_not_taken_for_classes():
+    text = "y,prediction / 1,87 / 0,12 / 1,66 / 0,0"
+    assert "--score 'prediction'" in refusal(text)
+    assert len(load(text, task="multiclass").labels) == 5
+
+
+@pytest.mark.parametrize("options", [{}, {"label_sep": ","}, {"task": "multilabel"}])
+def test_lists_that_pandas_wrote_as_text_are_sets_of_labels(options):
+    text = """y;pred / ['a, b', "c's"];["c's" 'a, b'] / [];['d'] / ['d'];[]"""
+    assert load(text, **options).pairs == [("", "d"), ("a, b|c's", "a, b|c's"), ("d", "")]
+
+
+def test_lists_of_numbers_in_text_have_two_readings():
+    text = "y;pred / [0, 1];[1, 0] / [1, 1];[1, 1]"
+    assert "lists written as text" in refusal(text)
+    assert len(load(text, task="multiclass").labels) == 3
+
+
+@pytest.mark.parametrize(
+    ("values", "slices"), [("3.9 3.10 3.1", ["3.1", "3.10", "3.9"]), ("3.9 3.15 3.1", None)]
+)
+def test_versions_are_not_binned(values, slices):
+    text = " / ".join(["y,pred,v", *(f"1,0,{value}" for value in values.split())])
+    assert load(text, by="v").by["v"].values == slices
+
+
+def test_rows_wider_than_the_header_are_named_as_the_cause():
+    assert "3 fields instead of 2" in refusal("y,pred / 0,10,11 / 1,20,22", "regress")

@@ -175,3 +175,40 @@ def test_the_column_0_of_an_unnamed_series_is_not_the_class_0():
     assert load(",0 / 0,1 / 1,0", truth_file=truth).pairs == [("0", "0"), ("1", "1")]
     assert "--classes" in refusal(",0 / 0,.9 / 1,.2", truth_file=truth)
     assert load(",0 / 0,.9 / 1,.2", truth_file=truth, classes="1").score() == [0.9, 0.2]
+
+
+def test_a_rivals_score_does_not_change_sides_with_the_positive_class():
+    text = "y,prob_spam,old / spam,.8,.9 / ham,.3,.1"
+    assert "Whose score is 'old'" in refusal(text, positive="ham", vs="old")
+    assert load(text, positive="ham", classes="spam", vs="old").score(1) == [0.1, 0.9]
+
+
+def test_a_class_is_found_after_a_models_name():
+    found = load("y,s,old_prob_1 / 1,.2,.9 / 0,.7,.1", score="s", classes="0", vs="old_prob_1")
+    assert (found.labels[1], found.score(1)) == ("0", [0.1, 0.9])
+
+
+@pytest.mark.parametrize("second", [".1", ".9"], ids=["probability", "confidence"])
+def test_top_confidence_holds_for_a_rival_only_if_its_scores_allow(second):
+    old = write(f"y,pred,score / 1,1,.8 / 0,0,{second}", "old.csv")
+    found = load("y,pred,c / 1,1,.8 / 0,0,.7", score="c", top_confidence=True, vs=old)
+    assert found.score(1) == [0.8, 0.1]
+
+
+def test_a_rivals_confidence_needs_its_labels():
+    text = "y,pred,c,old / 1,1,.8,.9 / 0,0,.7,.9"
+    assert "that model's labels" in refusal(text, score="c", top_confidence=True, vs="old")
+
+
+def test_a_name_means_the_same_class_in_both_files():
+    old = write("y,sc,sb,sa / cat,.1,.2,.7 / dog,.1,.8,.1", "old.csv")
+    text = "y,sa,sb,sc / cat,.7,.2,.1 / dog,.1,.8,.1"
+    found = load(text, score="s*", classes="cat,dog,eel", vs=old)
+    assert found.score(1) == found.score(0)
+
+
+def test_a_note_says_which_column_of_a_rival_in_kaggles_layout_was_read():
+    truth = write("id,Survived / 1,1 / 2,0", "truth.csv")
+    old = write("id,Survived,xgb / 1,1,0 / 2,0,1", "old.csv")
+    found = load("id,Survived / 1,1 / 2,1", truth_file=truth, vs=old)
+    assert "The predictions of old were read from 'Survived', not from 'xgb'." in found.notes

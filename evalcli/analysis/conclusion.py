@@ -250,6 +250,9 @@ def _rivals(report: Report) -> Iterator[str]:
         else:
             found = "no difference beyond chance" if unclear else "no metric could be compared"
         yield f"Against {rival}: {found}."
+        ranking = report.versus[rival].get("roc_auc")
+        if ranking and ranking.verdict == "better" and (ranking.value or 0) < LOOKS_REVERSED:
+            yield f"But {rival} ranks far below chance, so its scores may be reversed."
 
 
 def _slices(report: Report) -> Iterator[str]:

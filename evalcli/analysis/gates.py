@@ -8,7 +8,7 @@ import numpy as np
 from evalcli.analysis.evaluation import BASELINE, Findings
 from evalcli.analysis.rules import Bound, Rule, Versus
 from evalcli.analysis.slices import Slicing
-from evalcli.errors import listing
+from evalcli.errors import InputError, listing
 from evalcli.report import Gate, slice_name
 
 
@@ -73,15 +73,26 @@ def _unknown(message: str) -> _Outcome:
 
 
 def _bounded(rule: Bound, value: float, subject: str) -> _Outcome:
-    shortfall = rule.shortfall(value)
+    shortfall, on_limit = rule.shortfall(value), rule.is_on_limit(value)
     # Enough digits that a near miss does not print as the limit itself.
-    digits = next((d for d in range(4, 17) if float(f"{value:.{d}g}") != rule.limit), 4)
+    digits = next((d for d in range(4, 15) if float(f"{value:.{d}g}") != rule.limit), 4)
     told = f"{subject} is {value:.{digits}g}" if abs(value) < 1e4 else f"{subject} is {value:,.1f}"
     if rule.holds(value):
+        _refuse_bare_percentage(rule, value)
         return _Outcome(True, value, shortfall, told)
     way = "below" if rule.sign.startswith(">") else "above"
-    miss = f"{shortfall:.3g} {way} {rule.limit:g}" if shortfall else "exactly on the limit"
+    miss = "exactly on the limit" if on_limit else f"{shortfall:.3g} {way} {rule.limit:g}"
     return _Outcome(False, value, shortfall, f"{told}, {miss}")
+
+
+def _refuse_bare_percentage(rule: Bound, value: float) -> None:
+    """`mape<10` allows 1000%. That is let be only where 10% would pass too."""
+    is_doubtful = rule.metric.is_fraction and 1 < rule.limit <= 100 and "%" not in rule.text
+    if is_doubtful and not rule.holds(value * 100):
+        raise InputError(
+            f"In the rule '{rule.text}': {rule.metric.name} is a fraction, here {value:.3g}. "
+            f"Write the limit as {rule.limit:g}% or as {rule.limit * 100:g}%."
+        )
 
 
 def _against(rule: Versus, findings: Findings, index: int, value: float, subject: str) -> _Outcome:

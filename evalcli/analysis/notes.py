@@ -12,10 +12,10 @@ from evalcli.metrics.kinds import Metric
 from evalcli.metrics.probability import EPSILON
 from evalcli.report import ClassReport
 from evalcli.summaries.moments import View
-from evalcli.summaries.rows import Array, Dataset
+from evalcli.summaries.rows import Array
 from evalcli.summaries.terms import Answers
 
-FEW_GROUPS = 20
+FEW_GROUPS = FEW_ROWS = 20
 NEARLY = 0.01
 
 
@@ -40,20 +40,12 @@ def notes_on(
         else:
             worth = f"{groups:,} groups count as about {sample.groups[0]:.0f}"
             yield f"A few groups hold most rows, so {worth}, and the intervals are rough."
+    if sample.logits and sample.data.models[0].is_in_unit_range and sample.data.rows >= FEW_ROWS:
+        yield "The logits all lie between 0 and 1. If they are probabilities, leave out --logits."
     if not sample.logits and least > -NEARLY and most < 1 + NEARLY and (least < 0 or most > 1):
         yield (
             f"The scores run from {least!r} to {most!r}, just past 0 to 1, so there are no "
             "probability metrics. Clip them if they are probabilities."
-        )
-
-
-def other_scale(data: Dataset, tune_on: Dataset) -> Iterator[str]:
-    """A threshold that was chosen on logits or percentages means nothing for probabilities."""
-    own, other = data.models[0].score_range, tune_on.models[0].score_range
-    if own and other and (own[0] >= 0 and own[1] <= 1) != (other[0] >= 0 and other[1] <= 1):
-        yield (
-            f"The scores run from {own[0]:.3g} to {own[1]:.3g}, but those of --tune-on from "
-            f"{other[0]:.3g} to {other[1]:.3g}. The threshold holds only if they share a scale."
         )
 
 

@@ -24,7 +24,7 @@ from evalcli.metrics.kinds import CLASSIFICATION, REGRESSION, Metric, OfArrays, 
 from evalcli.metrics.registry import Settings, defaults, find, is_per_class
 from evalcli.options import Options
 from evalcli.records import record
-from evalcli.summaries.rows import Dataset, Rows
+from evalcli.summaries.rows import Dataset, Model, Rows
 from evalcli.urls import public_name
 
 LabelFinder = Callable[[str, Sequence[str]], int | None]
@@ -119,7 +119,7 @@ def offers(data: Dataset, plan: Plan, notes: list[str]) -> list[Offer]:
     for index, model in enumerate(data.models):
         scores = model.score_range is not None
         least, most = model.score_range or (0, 0)
-        probabilities = scores and (plan.options.logits or 0 <= least <= most <= 1)
+        probabilities = scores and (plan.options.logits or model.is_in_unit_range)
         if probabilities and data.task == "multiclass" and not plan.options.logits:
             probabilities = all(data.parts.gather(partial(_sum_to_one, index)))
             if not probabilities and index == 0:
@@ -128,8 +128,29 @@ def offers(data: Dataset, plan: Plan, notes: list[str]) -> list[Offer]:
                 )
         decided = plan.threshold is not None or probabilities or data.task == "multiclass"
         labels = model.has_pred or (scores and decided)
+        if index and _is_on_other_scale(model, data.models[0], plan):
+            notes.append(
+                f"The scores of {model.name} run from {least:.3g} to {most:.3g}, on another scale "
+                "than this model's, so whatever depends on the scale is not compared."
+            )
+            is_tuned = isinstance(plan.threshold, Objective)
+            is_uncut = data.task == "multiclass" or (model.has_pred and plan.threshold is None)
+            labels = is_tuned or is_uncut
+            probabilities &= not plan.options.logits
         found.append(Offer(labels, scores, probabilities, model.has_confidence))
     return found
+
+
+def _is_on_other_scale(rival: Model, own: Model, plan: Plan) -> bool:
+    """Whether --logits or a given threshold, meant for the evaluated model, would misjudge it."""
+    if not (rival.score_range and own.score_range):
+        return False
+    if plan.options.logits:
+        return rival.is_in_unit_range and not own.is_in_unit_range
+    # A linear model's scores overshoot 0 and 1 a little, and 0.5 still means the same.
+    is_far = any(abs(end - 0.5) > 1 for model in (rival, own) for end in model.score_range or ())
+    differs = rival.is_in_unit_range != own.is_in_unit_range
+    return isinstance(plan.threshold, float) and differs and is_far
 
 
 def _sum_to_one(model: int, rows: Rows) -> bool:

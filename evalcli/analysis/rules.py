@@ -38,10 +38,12 @@ class Bound:
     def subject(self) -> str:
         return self.metric.name + (f".{self.end}" if self.end else "")
 
+    def is_on_limit(self, value: Any) -> Any:
+        """Rounding must not decide a value that lies exactly on the limit."""
+        return abs(value - self.limit) <= 1e-14 * abs(self.limit)
+
     def holds(self, value: Any) -> Any:
-        # Rounding must not decide a value that lies exactly on the limit.
-        on_limit = abs(value - self.limit) <= 1e-14 * abs(self.limit)
-        compared = COMPARISONS[self.sign](value, self.limit)
+        compared, on_limit = COMPARISONS[self.sign](value, self.limit), self.is_on_limit(value)
         return compared | on_limit if self.sign.endswith("=") else compared > on_limit
 
     def shortfall(self, value: Any) -> Any:

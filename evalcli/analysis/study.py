@@ -20,13 +20,14 @@ from evalcli.analysis.fits.arrays import oriented
 from evalcli.analysis.fits.fit import Request
 from evalcli.analysis.gates import gate, gate_on_each
 from evalcli.analysis.mistakes import mistakes
-from evalcli.analysis.notes import notes_on, other_scale
+from evalcli.analysis.notes import notes_on
 from evalcli.analysis.plan import Plan, chosen_metrics, offers
 from evalcli.analysis.rules import Objective, Versus
 from evalcli.analysis.sample import Dummy, Sample
 from evalcli.analysis.slices import Slicing, slice_reports
 from evalcli.analysis.sweep import sweep
-from evalcli.analysis.thresholds import check_scores_to_cut, cuts, same_rows, too_few_for_folds
+from evalcli.analysis.thresholds import check_scores_to_cut, cuts, too_few_for_folds
+from evalcli.analysis.tune_on import doubts, same_rows
 from evalcli.errors import InputError
 from evalcli.metrics.kinds import Metric, OfArrays, OfBins, OfCounts, OfPeak, OfSteps
 from evalcli.metrics.registry import METRICS, defaults, find
@@ -66,7 +67,7 @@ class Study:
             self.notes.append("--tune-on holds the evaluated rows, so it was left out.")
         self.train, self.tune_on = (sample_of(rows) if rows else None for rows in (train, tune_on))
         self.offers = offers(data, plan, self.notes)
-        self.notes += other_scale(data, tune_on) if tune_on else []
+        self.notes += doubts(data, tune_on) if tune_on else []
         undecided = sample_of(data)
         self.sweeping = options.sweep or plan.sweep_at is not None
         if self.sweeping:

@@ -18,10 +18,9 @@ from evalcli.analysis.sample import Decision, Sample
 from evalcli.analysis.tuning import Choice, Goal, choose
 from evalcli.errors import InputError
 from evalcli.records import record
-from evalcli.summaries.compact import row_keys
 from evalcli.summaries.moments import COUNT, layer
 from evalcli.summaries.ranking import Ranking
-from evalcli.summaries.rows import Array, Dataset, LabelSets, Model, Rows, take
+from evalcli.summaries.rows import Array, LabelSets, Model, Rows, take
 from evalcli.summaries.terms import top_class
 
 GROUP_ROUNDS = 3
@@ -64,17 +63,6 @@ def too_few_for_folds(sample: Sample) -> str | None:
             f"cross-validating a threshold needs at least {FOLDS} positives and {FOLDS} negatives"
         )
     return None
-
-
-def same_rows(one: Dataset, other: Dataset) -> bool:
-    """In any order."""
-
-    def checksum(rows: Rows) -> int:
-        return int(row_keys(Rows(rows.truth, rows.models[:1])).sum())
-
-    if one.rows != other.rows:
-        return False
-    return (sum(one.parts.gather(checksum)) - sum(other.parts.gather(checksum))) % 2**64 == 0
 
 
 def as_stored(model: Model, thresholds: Array) -> Array:

@@ -34,6 +34,7 @@ class Metric:
     low: float = 0.0
     high: float = 1.0
     two_class_high: float | None = None  # where the range is smaller for two classes
+    is_fraction: bool = False  # without an upper bound, and often quoted as a percentage
     aliases: tuple[str, ...] = ()
     needs: Needs = "labels"
     tasks: tuple[Task, ...] = BINARY

@@ -138,6 +138,7 @@ def bias(r: Errors) -> tuple[Any]:
     formula="the mean of |prediction − truth| / |truth|",
     misleads="True values near zero blow it up, and it rewards predicting too low.",
     undefined="a true value is zero; use wape",
+    is_fraction=True,
     aliases=("mean_absolute_percentage_error",),
 )
 def mape(r: Errors) -> tuple[Any]:
@@ -153,6 +154,7 @@ def mape(r: Errors) -> tuple[Any]:
     formula="the sum of |prediction − truth| / the sum of |truth|",
     misleads="The rows with large true values decide it.",
     undefined="every true value is zero",
+    is_fraction=True,
     aliases=("wmape",),
 )
 def wape(absolute: Any, size: Any) -> Any:

@@ -17,6 +17,7 @@ from evalcli.reading.layout import (
     id_columns,
     other_shared_columns,
 )
+from evalcli.reading.meanings import MOST_VERSIONS
 from evalcli.reading.rivals import add_rival_file, rival_columns, rival_name
 from evalcli.reading.roles import ModelFinder
 from evalcli.reading.sources import Source
@@ -90,7 +91,9 @@ def _find_extras(layout: Layout, options: Options) -> None:
     binned = {name for terms in options.slicings for name, bins in terms if bins}
     for name in dict.fromkeys(name for terms in options.slicings for name, _ in terms):
         by = column(name, "--by", "either", required=False)
-        if name in binned or roles.starts_with_fractions(layout.sources[by.file], by.name, options):
+        source = layout.sources[by.file]
+        is_measured = roles.starts_with_fractions(source, by.name, options)
+        if name in binned or (is_measured and len(set(source.words(by.name))) > MOST_VERSIONS):
             by = by._replace(kind="number")
         layout.by[name] = by
 
@@ -106,7 +109,7 @@ def _set_truth(layout: Layout, source: Source, columns: Sequence[str], options: 
                 f"{'regress' if kind == 'number' else '--label-sep'} takes one truth column, not "
                 f"{listing(shown(f.title) for f in layout.truth)}. Choose one with --truth."
             )
-    elif kind == "label" and (options.label_sep or roles.holds_sets(source, layout.truth[0])):
+    elif kind == "label" and roles.holds_sets(source, layout.truth[0], options):
         layout.label_sep = options.label_sep or ITEM_SEPARATOR
         layout.truth = (layout.truth[0]._replace(required=False),)  # empty: a row without labels
 

@@ -13,6 +13,7 @@ from evalcli.reading.labels import classes_named
 from evalcli.reading.layout import Layout
 from evalcli.reading.roles import ModelColumns
 from evalcli.reading.spelling import (
+    in_order,
     is_fraction,
     is_missing_word,
     loose_key,
@@ -23,6 +24,7 @@ from evalcli.reading.spelling import (
 from evalcli.reading.survey import Scan, Survey
 
 _MOST_FRACTIONAL_CLASSES = 1000
+MOST_VERSIONS = 50
 
 
 def settle_kinds(scan: Scan, layout: Layout, options: Options) -> None:
@@ -52,6 +54,8 @@ def settle_kinds(scan: Scan, layout: Layout, options: Options) -> None:
                 )
             layout.models[i] = replace(model, pred=(), score=model.pred)
             numbers += model.pred
+        elif not (is_plain or options.task or model.is_given or model.score or model.name):
+            _refuse_points(model, truth, scan.survey)
     if mixed := [field for field in numbers if field in scan.survey.words]:
         scan.apply(partial(_as_numbers, fields=mixed, rules=rules))
     if options.command == "classify" and not layout.label_sep:
@@ -61,7 +65,12 @@ def settle_kinds(scan: Scan, layout: Layout, options: Options) -> None:
 def _is_binned(field: Field, survey: Survey) -> bool:
     words = [word for word in survey.words.get(field, ()) if word and not is_missing_word(word)]
     is_numeric = all(number(word) is not None for word in words)
-    return field in survey.ranges or (is_numeric and any(map(is_fraction, words)))
+    if field in survey.ranges or not (is_numeric and any(map(is_fraction, words))):
+        return field in survey.ranges
+    # No program writes a number as 3.10 beside 3.9.
+    decimals = [word.partition(".")[2] for word in words if is_fraction(word)]
+    are_versions = len(set(map(len, decimals))) > 1 and any(d.endswith("0") for d in decimals)
+    return not are_versions or len(words) > MOST_VERSIONS
 
 
 def _are_scores(
@@ -77,6 +86,18 @@ def _are_scores(
     # A rival's column has no option to say that its whole numbers are points, not classes.
     has_points = model.name and layout.models[0].score and len(truth) <= 2 < len(values) - 1
     return bool(strays or has_points)
+
+
+def _refuse_points(model: ModelColumns, truth: set[str], survey: Survey) -> None:
+    """Whole-number scores would pass for dozens of classes that the truth never has."""
+    words = set().union(*(survey.words[field] for field in model.pred))
+    strays = set(map(loose_key, words)) - set(map(loose_key, truth))
+    if len(truth) == 2 < len(strays) and all(number(word) is not None for word in strays):
+        title = shown(model.pred[0].title)
+        raise InputError(
+            f"The truth has two classes, but {title} also holds {listing(in_order(strays), 4)}. "
+            f"If it is a score, give --score {title}; if those are classes, --task multiclass."
+        )
 
 
 def _as_words(batch: Batch, fields: Sequence[Field]) -> Batch:

@@ -114,13 +114,12 @@ def recogniser(options: Options) -> Callable[[str], bool]:
     given = [*options.truth, *options.pred, *options.score]
     given += filter(None, [options.id, options.weight, options.count, options.group])
     keys = set(map(key, given)) - {""}
+
+    def is_usual(name: str) -> bool:
+        return has_role(name) or is_id(name) or class_in(name) is not None
+
     return lambda name: (
-        len(name) < 300
-        and (
-            key(name) in keys
-            or has_role(name)
-            or (not _SEPARATOR.search(name) and (is_id(name) or class_in(name) is not None))
-        )
+        len(name) < 300 and (key(name) in keys or (not _SEPARATOR.search(name) and is_usual(name)))
     )
 
 

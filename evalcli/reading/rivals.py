@@ -2,9 +2,10 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
-from evalcli.errors import InputError
+from evalcli.errors import InputError, listing
 from evalcli.options import Options
 from evalcli.reading import names, roles
 from evalcli.reading.batches import Field
@@ -80,6 +81,24 @@ def add_rival_file(
             f"--vs: no column of {source.name} has a usual name for predictions, or the name "
             f"that {layout.sources[0].name} uses. {source.described()}"
         )
-    layout.models.append(model)
+    if is_kaggle and (unused := _other_columns(source, {*taken, *(f.name for f in model.fields)})):
+        layout.notes.append(
+            f"The predictions of {name} were read from {shown(model.fields[0].title)}, "
+            f"not from {listing(map(shown, unused), 3)}."
+        )
+    pred, score = _in_order_of(main.pred, model.pred), _in_order_of(main.score, model.score)
+    layout.models.append(replace(model, pred=pred, score=score))
     usual = [n for n in source.columns if names.key(n) in names.TRUTH and not is_kaggle]
     expect_same_truth(layout, link, source, truth or usual)
+
+
+def _other_columns(source: Source, taken: set[str]) -> list[str]:
+    return [name for name in source.columns if name not in taken and not names.is_unnamed(name)]
+
+
+def _in_order_of(ours: Sequence[Field], theirs: tuple[Field, ...]) -> tuple[Field, ...]:
+    """--classes goes by place, so columns with the same names must have the same places."""
+    place = {names.key(field.name): i for i, field in enumerate(ours)}
+    if place.keys() != {names.key(field.name) for field in theirs}:
+        return theirs
+    return tuple(sorted(theirs, key=lambda field: place[names.key(field.name)]))

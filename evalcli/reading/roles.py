@@ -14,7 +14,14 @@ from evalcli.reading.batches import Field, Kind
 from evalcli.reading.cells import word_of
 from evalcli.reading.labels import MOST_CLASSES, absent_partner, label_finder
 from evalcli.reading.sources import Source
-from evalcli.reading.spelling import is_fraction, is_missing_word, number, shown
+from evalcli.reading.spelling import (
+    LIST_OF_NUMBERS,
+    LIST_OF_TEXTS,
+    is_fraction,
+    is_missing_word,
+    number,
+    shown,
+)
 from evalcli.records import record
 
 _SUMMED_ROWS = 20
@@ -146,9 +153,19 @@ def _is_matrix(lists: Sequence[list[Any]]) -> bool:
     return is_numeric and len(set(map(len, lists))) == 1
 
 
-def holds_sets(source: Source, field: Field) -> bool:
-    values = source.heads([field.name])[0]
-    return field.item is None and any(isinstance(value, list) for value in values)
+def holds_sets(source: Source, field: Field, options: Options) -> bool:
+    if any(isinstance(value, list) for value in source.heads([field.name])[0]):
+        return field.item is None or options.label_sep is not None
+    words = set(source.words(field.name))
+    if not words or options.task in ("binary", "multiclass"):
+        return options.label_sep is not None
+    if all(map(LIST_OF_NUMBERS.fullmatch, words)) and words != {"[]"}:
+        raise InputError(
+            f"{source.name}, column {shown(field.name)} holds lists written as text, such as "
+            f"{shown(max(words, key=len))}. Write labels as 1|3 with --label-sep '|', or keep the "
+            "lists in Parquet or JSON Lines. If each text is one class, add --task multiclass."
+        )
+    return options.label_sep is not None or all(map(LIST_OF_TEXTS.fullmatch, words))
 
 
 def head_numbers(values: Sequence[Any], options: Options) -> list[float] | None:

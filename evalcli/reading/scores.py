@@ -51,6 +51,9 @@ class ScoreReader:
         self._scan, self._options, self._classes, self._positive = scan, options, classes, positive
         self._names = classes.labels
         self.notes: list[str] = []
+        # How the evaluated model's lone score was read, which a rival's may or may not share.
+        self._main_owner: int | None = None
+        self._has_confidence = False
 
     def labels(self, field: Field) -> Encoder:
         if self._positive is not None:
@@ -81,12 +84,16 @@ class ScoreReader:
         return self._lone(encoder, *found) if is_lone else self._per_class(encoder, found)
 
     def _is_top_confidence(self, model: ModelColumns, owners: Sequence[str] | None) -> bool:
+        low, high = self._scan.survey.ranges[model.score[0]]
         if self._options.top_confidence:
-            return True
+            if not model.name:
+                return True
+            # The option describes the evaluated model. A rival's column may show it is otherwise.
+            may_be_own = len(self._names) == 2 and low < 0.5
+            return not (owners or (may_be_own and any(self._separates(model, i) for i in (0, 1))))
         if owners or self._options.logits:
             return False
         score, pred = names.key(model.score[0].name), names.key(model.pred[0].name)
-        low, high = self._scan.survey.ranges[model.score[0]]
         rounding = 0.005 * (len(self._names) > 2)
         is_plausible = low >= 1 / max(len(self._names), 2) - rounding and high <= 1
         is_pycaret = (score, pred) == (names.PYCARET_SCORE, names.PYCARET_LABEL)
@@ -98,10 +105,11 @@ class ScoreReader:
             low, high = self._scan.survey.ranges[score]
             raise InputError(
                 f"{shown(score.title)} is read as the confidence in the predicted class, which "
-                f"lies in [0, 1] and is no logit, but it runs from {low:g} to {high:g}. If it "
-                "is one class's score, say whose with --classes."
+                f"lies in [0, 1] and is no logit, but it runs from {low:g} to {high:g}. Write "
+                "percentages as 0.91 or 91%. If it is one class's score, say whose with --classes."
             )
         encoder = ModelEncoder(model, self.labels(pred), is_top_confidence=True)
+        self._has_confidence = True
         note = f"{shown(score.title)} is the confidence in the predicted class"
         if len(self._names) == 2:
             self.notes.append(f"{note}, and was converted to each class's probability.")
@@ -121,18 +129,7 @@ class ScoreReader:
         (score,) = model.score
         title, obvious = shown(score.title), obvious_positive(self._names)
         owner = obvious if self._positive is None else self._positive
-        if self._is_probability(score) and self._scan.survey.ranges[score][0] >= 0.5:
-            if model.pred and (owner is None or not self._separates(model, owner)):
-                raise InputError(
-                    f"{title} is never below 0.5, and no threshold gives the predicted labels. "
-                    "If it is the confidence in the predicted class, add --top-confidence. "
-                    "If it is one class's score, say whose with --classes LABEL."
-                )
-            if not model.pred and self._scan.survey.rows >= 20:
-                self.notes.append(
-                    f"{title} is never below 0.5. If it is the confidence in the predicted class, "
-                    "these figures are wrong: add --top-confidence."
-                )
+        self._doubt_confidence(model, owner)
         if owner is None and len(self._names) <= 2:
             raise InputError(f"Whose score is {title}? Name one of {labels} with --positive.")
         if owner is None and model.pred and not model.is_given:
@@ -152,10 +149,44 @@ class ScoreReader:
                 f"is usually that of the other. Say whose it is: --classes {self._names[owner]} "
                 f"or --classes {self._names[1 - owner]}."
             )
+        if obvious is None and self._main_owner not in (None, owner):
+            theirs, positive = self._names[1 - owner], self._names[owner]
+            raise InputError(
+                f"Whose score is {title}? If it is that of {shown(theirs)}, as the evaluated one "
+                f"is, add --classes {theirs}. Otherwise call its column prob_{positive}."
+            )
         return self._lone(encoder, owner)
+
+    def _doubt_confidence(self, model: ModelColumns, owner: int | None) -> None:
+        """A score that never falls below half may be the confidence in the predicted class."""
+        low, high = self._scan.survey.ranges[model.score[0]]
+        half = 50 if high > 1 else 0.5
+        is_unused = half > 1 and owner is None and not model.is_given
+        if self._options.logits or low < half or high > 2 * half or is_unused:
+            return
+        doubt = f"{shown(model.score[0].title)} is never below {half}"
+        if model.pred and (owner is None or not self._separates(model, owner)):
+            remedy = "add --top-confidence" if half < 1 else "write it as 0.91 or 91%"
+            raise InputError(
+                f"{doubt}, and no threshold gives the predicted labels. "
+                f"If it is the confidence in the predicted class, {remedy}. "
+                "If it is one class's score, say whose with --classes LABEL."
+            )
+        if not model.pred and self._has_confidence:
+            raise InputError(
+                f"{doubt}, so it may be a confidence in a predicted class too. If so, give --vs a "
+                "file that also has that model's labels. If not, call the column prob_CLASS."
+            )
+        if not model.pred and half < 1 and self._scan.survey.rows >= 20:
+            self.notes.append(
+                f"{doubt}. If it is the confidence in the predicted class, these figures are "
+                "wrong: give the predicted labels too, and add --top-confidence."
+            )
 
     def _lone(self, encoder: ModelEncoder, owner: int) -> ModelEncoder:
         (score,) = encoder.columns.score
+        if not encoder.columns.name:
+            self._main_owner = owner
         if owner == self._positive:
             return _as_stored(encoder, score)
         whose = f"{shown(score.title)} is the score of {shown(self._names[owner])}"

@@ -16,6 +16,10 @@ _INVISIBLE = "\0\ufeff\u200b"
 _NUMERAL = re.compile(r"[+-]?(\d+(e[+-]\d{1,3})?|(\d+\.\d*|\.\d+)(e[+-]?\d{1,3})?)", re.I | re.A)
 _LEADING_ZERO = re.compile(r"[+-]?0\d")
 _ACCOUNTING = re.compile(r"\(([\d.,][^()]*)\)|([\d.,].*)-")  # (5) and 5- are both -5
+_QUOTED = "|".join(rf"{mark}(?:[^{mark}\\]|\\.)*{mark}" for mark in "'\"")
+# Lists as pandas writes them into a text file: ['a', 'b'] and [1, 3].
+LIST_OF_TEXTS = re.compile(rf"\[\s*(?:(?:{_QUOTED})[,\s]*)*\]")
+LIST_OF_NUMBERS = re.compile(r"\[[\d.,\s]*\]")
 _GROUPED = {
     mark: re.compile(
         rf"[+-]?[1-9]\d{{0,2}}([{other} '’]\d{{2,3}})*[{other} '’]\d{{3}}(\{mark}\d*)?"
@@ -74,8 +78,11 @@ def in_order(texts: Iterable[str]) -> list[str]:
 
 def items(cell: str, separator: str) -> list[str]:
     """The labels of a multilabel cell."""
-    words = map(tidy, cell.replace(separator, ITEM_SEPARATOR).split(ITEM_SEPARATOR))
-    return [word for word in words if word]
+    if LIST_OF_TEXTS.fullmatch(cell):
+        words = [quoted[1:-1] for quoted in re.findall(_QUOTED, cell)]
+    else:
+        words = cell.replace(separator, ITEM_SEPARATOR).split(ITEM_SEPARATOR)
+    return list(filter(None, map(tidy, words)))
 
 
 def number(text: str, decimal: str | None = None) -> float | None:

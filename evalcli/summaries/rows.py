@@ -117,6 +117,10 @@ class Model:
     has_confidence: bool = False
     float32: bool = False  # the scores were stored so, and a threshold is rounded likewise
 
+    @property
+    def is_in_unit_range(self) -> bool:
+        return self.score_range is not None and 0 <= self.score_range[0] <= self.score_range[1] <= 1
+
 
 @record
 class SliceColumn:

@@ -1,0 +1,54 @@
+"""Whether a threshold that is chosen on the rows of --tune-on says anything of other rows."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from evalcli.summaries.compact import row_keys
+from evalcli.summaries.rows import Array, Dataset, Rows
+
+COMPARED_ROWS = 50_000
+FEWEST_COMPARED = 30
+
+
+def same_rows(one: Dataset, other: Dataset) -> bool:
+    """In any order."""
+
+    def checksum(data: Dataset) -> int:
+        return sum(data.parts.gather(lambda rows: int(_keys(rows).sum()))) % 2**64
+
+    return one.rows == other.rows and checksum(one) == checksum(other)
+
+
+def doubts(data: Dataset, tune_on: Dataset) -> Iterator[str]:
+    own, other = data.models[0], tune_on.models[0]
+    if own.score_range and other.score_range and own.is_in_unit_range != other.is_in_unit_range:
+        ours, theirs = ("{:.3g} to {:.3g}".format(*m) for m in (own.score_range, other.score_range))
+        yield (
+            f"The scores run from {ours}, but those of --tune-on from {theirs}. "
+            "The threshold holds only if they share a scale."
+        )
+    every = max(data.rows, tune_on.rows) // COMPARED_ROWS + 1
+    evaluated, tuning = (_some_identities(rows, every) for rows in (data, tune_on))
+    if len(evaluated) and (shared := np.isin(evaluated, tuning).mean()) > 1 / 3:
+        yield (
+            f"About {shared:.0%} of these rows seem to be in --tune-on too, which flatters the "
+            "model. Keep the two apart, or leave --tune-on out for cross-validated figures."
+        )
+
+
+def _some_identities(data: Dataset, every: int) -> Array:
+    """Scores that seldom repeat are as good as ids. Of other scores, none."""
+    keys = np.unique(np.concatenate(list(data.parts.gather(partial(_some_keys, every)))))
+    is_telling = len(keys) >= max(0.9 * data.rows / every, FEWEST_COMPARED)
+    return keys if is_telling else keys[:0]
+
+
+def _some_keys(every: int, rows: Rows) -> Array:
+    keys = _keys(rows)
+    return np.unique(keys[keys % np.uint64(every) == 0])
+
+
+def _keys(rows: Rows) -> Array:
+    return row_keys(Rows(rows.truth, rows.models[:1]))
