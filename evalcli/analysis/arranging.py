@@ -124,7 +124,7 @@ def _bins(sample: Sample, index: int, count: int) -> tuple[Array, list[str]]:
         return np.empty(0), [""]
     # Just under each level, so that an edge is a value that occurs.
     levels = np.clip(np.arange(count + 1) / count - 1e-11, 0, 1)
-    least, *tops = quantiles(known, truth_of, levels[None], lengths)[0]
+    least, *tops = quantiles(known, [(truth_of, levels[None])], lengths)[0][0]
     tops = sorted(set(tops))
     ends = [least, *tops]
     digits = next(d for d in range(4, 18) if len({f"{e:.{d}g}" for e in ends}) == len(set(ends)))

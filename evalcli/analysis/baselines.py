@@ -74,7 +74,7 @@ def _truth_quantile(source: Sample, level: float) -> Array:
     place = level * (rows - 1)
     levels = np.stack([np.floor(place) + 0.5, np.ceil(place) + 0.5], axis=1) / rows[:, None]
     levels[np.abs(source.size - rows) > 1e-9 * rows] = level
-    found = quantiles(source.data.parts, truth_of, levels, source.lengths)
+    [found] = quantiles(source.data.parts, [(truth_of, levels)], source.lengths)
     return found[:, 0] + (place % 1) * (found[:, 1] - found[:, 0])  # type: ignore[no-any-return]
 
 

@@ -72,7 +72,7 @@ def columns(
 def _score_quantiles(sample: Sample) -> Array:
     """Scores that occur, so that each can be passed back to --threshold."""
     parts = sample.data.parts.map(partial(_scores_alone, sample.classes))
-    found = quantiles(parts, truth_of, GRID[None] + 1e-11, sample.lengths * sample.classes)
+    [found] = quantiles(parts, [(truth_of, GRID[None] + 1e-11)], sample.lengths * sample.classes)
     return np.unique(found)
 
 

@@ -4,7 +4,7 @@ A sample suggests a narrow bracket around each slice's quantiles. A pass then we
 outside it and returns the few values inside.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
@@ -13,11 +13,13 @@ import numpy as np
 
 from evalcli.execution.parts import Parts
 from evalcli.summaries.moments import View
-from evalcli.summaries.rows import Array, Rows, take
+from evalcli.summaries.rows import Array, Rows, concatenate, take
 from evalcli.summaries.sorting import ascending
 
 SAMPLE = 2**16  # values to bring back for choosing a bracket
 ENOUGH = 2**19  # a bracket that holds no more than this is brought back whole
+
+Term = Callable[[View], Array]
 
 
 class _Found(NamedTuple):
@@ -29,29 +31,54 @@ class _Found(NamedTuple):
 
 
 def quantiles(
-    parts: Parts[Rows], of: Callable[[View], Array], levels: Array, lengths: Array
-) -> Array:
-    """For (slices, levels): the value with that share of the weight up to it.
+    parts: Parts[Rows], wanted: Sequence[tuple[Term, Array]], lengths: Array
+) -> list[Array]:
+    """For each term's (slices, levels): the value with that share of the weight up to it.
 
     Where a level falls exactly between two values, their mean. `lengths` counts each slice's rows.
     """
-    slices = len(levels)
-    low, high = np.full(slices, -np.inf), np.full(slices, np.inf)
-    answer = np.full(levels.shape, np.nan)
-    waiting = np.flatnonzero(lengths)
-    expected, limit = lengths.astype(float), np.full(slices, float(SAMPLE))
-    while len(waiting):
-        whole = expected <= np.maximum(limit / len(waiting), 512)
-        stride = (
-            np.where(whole, 1, expected // max(SAMPLE // len(waiting), 256)).astype(np.intp) | 1
-        )
-        found = list(parts.gather(partial(_look, of, low.copy(), high.copy(), stride)))
+    searches = [_Search(term, levels, lengths) for term, levels in wanted]
+    if searches and (skip := int(searches[0].stride.min())) > 1:
+        # With no bracket yet there is nothing to weigh exactly, so a sample of the rows will do.
+        sketch = View(concatenate(list(parts.gather(partial(_every, skip)))), len(lengths))
+        for search in searches:
+            found = _look(search.term, search.low, search.high, search.stride // skip, sketch)
+            search.narrow(
+                [found._replace(weights=found.weights * skip, inside=found.inside * skip)]
+            )
+    while unsettled := [search for search in searches if len(search.waiting)]:
+        looks = [partial(_look, s.term, s.low.copy(), s.high.copy(), s.stride) for s in unsettled]
+        pieces = parts.gather(partial(_look_all, looks, len(lengths)))
+        for search, results in zip(unsettled, zip(*pieces, strict=True), strict=True):
+            search.narrow(results)
+    return [search.answer for search in searches]
+
+
+class _Search:
+    """One term's bracket in each slice."""
+
+    def __init__(self, term: Term, levels: Array, lengths: Array) -> None:
+        self.term, self.levels, self.lengths = term, levels, lengths
+        self.low, self.high = np.full(len(levels), -np.inf), np.full(len(levels), np.inf)
+        self.answer = np.full(levels.shape, np.nan)
+        self.waiting = np.flatnonzero(lengths)
+        self.expected, self.limit = lengths.astype(float), np.full(len(levels), float(SAMPLE))
+
+    @property
+    def stride(self) -> Array:
+        """One in how many of the values inside to bring back."""
+        sharing = max(len(self.waiting), 1)
+        whole = self.expected <= np.maximum(self.limit / sharing, 512)
+        return np.where(whole, 1, self.expected // max(SAMPLE // sharing, 256)).astype(np.intp) | 1
+
+    def narrow(self, found: Sequence[_Found]) -> None:
+        low, high, stride = self.low, self.high, self.stride
         weights, inside = (np.sum([piece[k] for piece in found], axis=0) for k in (0, 1))
         values, mass, owner = (np.concatenate([piece[k] for piece in found]) for k in (2, 3, 4))
         order = np.argsort(owner, kind="stable")
-        spans = list(pairwise(np.searchsorted(owner[order], np.arange(slices + 1))))
+        spans = list(pairwise(np.searchsorted(owner[order], np.arange(len(low) + 1))))
         unsettled = []
-        for index in waiting:
+        for index in self.waiting:
             own = order[slice(*spans[index])]
             inner, ranked = ascending(values.take(own))
             masses = mass.take(own).take(ranked)
@@ -61,11 +88,11 @@ def quantiles(
             scaled = masses * (within / masses.sum() if stride[index] > 1 and len(own) else 1)
             ends = np.cumsum(np.concatenate([[under, on_low], scaled, [on_high]]))
             slack = 1e-13 * total
-            goals = np.clip(levels[index] * total, 2 * slack, total - 2 * slack)
+            goals = np.clip(self.levels[index] * total, 2 * slack, total - 2 * slack)
             lower, upper = ends.searchsorted([goals - slack, goals + slack])
             missed = lower.min() == 0 or upper.max() == len(ends)
             if stride[index] == 1 and not missed:
-                answer[index] = line[lower] / 2 + line[upper] / 2
+                self.answer[index] = line[lower] / 2 + line[upper] / 2
                 low[index] = high[index] = np.inf
                 continue
             margin = 0 if stride[index] == 1 else int(2 * np.sqrt(len(own))) + 1
@@ -73,12 +100,11 @@ def quantiles(
             stop = min(upper.max() + margin, max(upper.max(), len(line) - 2))
             low[index], high[index] = line[start], line[stop]
             # A bracket that no longer shrinks is brought back whole, however large.
-            limit[index] = max(ENOUGH, 2 * limit[index])
+            self.limit[index] = max(ENOUGH, 2 * self.limit[index])
             held = inside[index] * min((stop - start) / max(len(own), 1), 1)
-            expected[index] = lengths[index] if missed else held
+            self.expected[index] = self.lengths[index] if missed else held
             unsettled.append(index)
-        waiting = np.array(unsettled, np.intp)
-    return answer
+        self.waiting = np.array(unsettled, np.intp)
 
 
 def truth_of(view: View) -> Array:
@@ -86,14 +112,15 @@ def truth_of(view: View) -> Array:
     return view.rows.truth  # type: ignore[no-any-return]
 
 
-def _look(
-    of: Callable[[View], Array], low: Array, high: Array, stride: Array, rows: Rows
-) -> _Found:
-    if (skip := int(stride.min())) > 1 and (np.isneginf(low) & np.isposinf(high)).all():
-        # With no bracket yet there is nothing to weigh exactly, so a sample of the rows will do.
-        found = _look(of, low, high, stride // skip, take(rows, slice(0, None, skip)))
-        return found._replace(weights=found.weights * skip, inside=found.inside * skip)
-    view = View(rows, len(low))
+def _every(skip: int, rows: Rows) -> Rows:
+    return take(rows, np.arange(0, len(rows), skip))
+
+
+def _look_all(looks: Sequence[Callable[[View], _Found]], slices: int, rows: Rows) -> list[_Found]:
+    return View(rows, slices).run(lambda view: [look(view) for look in looks])
+
+
+def _look(of: Term, low: Array, high: Array, stride: Array, view: View) -> _Found:
     values = view.full(of(view))
     under, over = values < view.per_row(low), values > view.per_row(high)
     at = np.flatnonzero(under == over)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
+from weakref import finalize
 
 import numpy as np
 
@@ -28,10 +29,18 @@ def fit(sample: Sample, requests: Sequence[tuple[OfMeans, Player]]) -> list[Fit]
 
 
 def _sums(jobs: list[tuple[Terms, Reader]], view: View) -> list[Array]:
-    return [
-        np.array([view.total(term, view.mass) for term in terms(read(view))])
-        for terms, read in jobs
-    ]
+    # Several metrics share a term. Each is known by its identity, for as long as it lives.
+    totals: dict[int, Array] = {}
+
+    def total(term: Any) -> Array:
+        if not np.ndim(term):
+            return view.total(term, view.mass)
+        if id(term) not in totals:
+            totals[id(term)] = view.total(term, view.mass)
+            finalize(term, totals.pop, id(term))
+        return totals[id(term)]
+
+    return [np.array([total(term) for term in terms(read(view))]) for terms, read in jobs]
 
 
 def _fit(sample: Sample, metric: OfMeans, player: Player, sums: Array) -> Fit:

@@ -13,20 +13,24 @@ from evalcli.analysis.sample import Player, Reader, Sample
 from evalcli.metrics.kinds import OfOrder
 from evalcli.summaries.moments import MASS, View
 from evalcli.summaries.rows import Array, Rows
-from evalcli.summaries.selection import quantiles
-
-Term = Callable[[View], Array]
+from evalcli.summaries.selection import Term, quantiles
 
 
 def fit(sample: Sample, requests: Sequence[tuple[OfOrder, Player]]) -> list[Fit]:
-    terms = [partial(_term, metric.function, sample.reader(player)) for metric, player in requests]
-    tops = [term for term, (metric, _) in zip(terms, requests, strict=True) if metric.level == 1]
-    found = sample.data.parts.gather(partial(_largest, tops, sample.slices)) if tops else [[]]
-    largest = dict(zip(tops, np.max(list(found), axis=0), strict=True))
-    return [
-        Fit(finite(largest[term]), sample.size) if term in largest else _fit(sample, metric, term)
-        for term, (metric, _) in zip(terms, requests, strict=True)
-    ]
+    level_of: dict[Term, float] = {
+        partial(_term, metric.function, sample.reader(player)): metric.level
+        for metric, player in requests
+    }
+    fits = {}
+    if tops := [term for term, level in level_of.items() if level == 1]:
+        found = list(sample.data.parts.gather(partial(_largest, tops, sample.slices)))
+        for term, value in zip(tops, np.max(found, axis=0), strict=True):
+            fits[term] = Fit(finite(value), sample.size)
+    wanted = [(term, _around(sample, level)) for term, level in level_of.items() if level < 1]
+    values = quantiles(sample.data.parts, wanted, sample.lengths)
+    for (term, levels), own in zip(wanted, values, strict=True):
+        fits[term] = _fit(sample, term, level_of[term], levels, own)
+    return [fits[term] for term in level_of]
 
 
 def _term(function: Callable[[Any], Array], read: Reader, view: View) -> Array:
@@ -34,16 +38,17 @@ def _term(function: Callable[[Any], Array], read: Reader, view: View) -> Array:
 
 
 def _largest(terms: Sequence[Term], slices: int, rows: Rows) -> list[Array]:
-    view = View(rows, slices)
-    return [view.extremes(term(view))[1] for term in terms]
+    return View(rows, slices).run(lambda view: [view.extremes(term(view))[1] for term in terms])
 
 
-def _fit(sample: Sample, metric: OfOrder, term: Term) -> Fit:
-    # Woodruff's method: an interval for the share of rows below the quantile, mapped to values.
-    level = metric.level
+def _around(sample: Sample, level: float) -> Array:
+    """Woodruff's method: an interval for the share of rows below the quantile maps to values."""
     reach = critical(sample.confidence) * np.sqrt(level * (1 - level) / sample.size)
-    levels = np.clip(level + np.outer(finite(reach, 1.0), [-1, 0, 1]), 0, 1)
-    low, value, high = quantiles(sample.data.parts, term, levels, sample.lengths).T
+    return np.clip(level + np.outer(finite(reach, 1.0), [-1, 0, 1]), 0, 1)  # type: ignore[no-any-return]
+
+
+def _fit(sample: Sample, term: Term, level: float, levels: Array, values: Array) -> Fit:
+    low, value, high = values.T
 
     def interval(spread: Spread) -> Ends:
         widen = critical(sample.confidence, np.minimum(spread.freedom, sample.size - 1))
