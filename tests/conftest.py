@@ -91,3 +91,22 @@ def _shape(data):
     if isinstance(data, dict):
         return tuple((key, _shape(value)) for key, value in data.items())
     return frozenset(map(_shape, data)) if isinstance(data, list) else type(data)
+
+
+@pytest.fixture
+def as_if_large(monkeypatch):
+    """Call it to send about that many rows down the paths that are meant for millions."""
+
+    def shrink(rows):
+        for name, share in {
+            "summaries.ranking.RANGE_ROWS": 0.1,
+            "summaries.selection.SAMPLE": 0.03,
+            "summaries.selection.ENOUGH": 0.03,
+            "summaries.moments.CHUNK_ROWS": 0.05,
+            "analysis.sample.FEW_CELLS": 0.003,
+            "analysis.arranging.PIECE_ROWS": 0.2,
+            "reading.batches.PART_ROWS": 0.12,
+        }.items():
+            monkeypatch.setattr(f"evalcli.{name}", max(round(share * rows), 1))
+
+    return shrink

@@ -461,7 +461,8 @@ def awkward_options(task, draw):
     if task in ("binary", "multilabel"):
         tuned = ["max:f1", "min:cost", "max:mcc", "max:precision", "min:fpr", "max:accuracy"]
         offered |= {"threshold": draw.choice([0.3, 9, *tuned]), "sweep": True, "sweep_at": "all"}
-    options = {name: value for name, value in offered.items() if draw.random() < 0.4}
+    share = draw.choice([0.15, 0.4])
+    options = {name: value for name, value in offered.items() if draw.random() < share}
     if "by" in options and draw.random() < 0.5:
         options |= {"require_each": rule(), "min_slice": draw.choice([0, 3])}
     if "old" in str(options.get("require")) + str(options.get("require_each")):
@@ -495,6 +496,29 @@ def test_any_options_on_awkward_input_give_a_report_or_a_refusal(task):
             error.add_note(f"awkward_report({task!r}, {seed})")
             raise
     assert reported >= 20
+
+
+@each_task
+def test_any_options_give_the_same_report_on_the_paths_for_large_data(task, as_if_large):
+    def reports():
+        for seed in range(12):
+            draw = random.Random(seed)
+            columns = predictions(task, 150, seed, ties=draw.random() < 0.5)
+            command = regress if task == "regression" else classify
+            try:
+                yield command(columns, **ROLES[task] | awkward_options(task, draw)).to_dict()
+            except InputError as error:
+                yield str(error)
+
+    whole = list(reports())
+    as_if_large(150)
+    assert_same_report(list(reports()), whole, tolerance=1e-6)
+
+
+def test_a_large_training_file_gives_the_dummies(as_if_large):
+    as_if_large(100)
+    report = classify(calibrated(50), train={"y": [1] * 70 + [0] * 30})
+    assert report.baselines["stratified"]["recall"] == pytest.approx(0.7)
 
 
 def test_a_plot_of_one_huge_residual():

@@ -291,25 +291,6 @@ def test_asking_for_more_does_not_move_a_metric(task):
         assert_same_report({name: estimate}, alone, tolerance=1e-6)
 
 
-@pytest.fixture
-def as_if_large(monkeypatch):
-    """Call it to send a few thousand rows down the paths that are meant for millions."""
-
-    def shrink():
-        for name, value in {
-            "summaries.ranking.RANGE_ROWS": 256,
-            "summaries.selection.SAMPLE": 64,
-            "summaries.selection.ENOUGH": 64,
-            "summaries.moments.CHUNK_ROWS": 128,
-            "analysis.sample.FEW_CELLS": 8,
-            "analysis.arranging.PIECE_ROWS": 500,
-            "reading.batches.PART_ROWS": 300,
-        }.items():
-            monkeypatch.setattr(f"evalcli.{name}", value)
-
-    return shrink
-
-
 def shaped(task, shape, rows=2400):
     columns = predictions(task, rows, seed=4, ties=shape == "few values")
     if shape == "a third tied":
@@ -339,7 +320,7 @@ def test_the_paths_for_large_data_give_the_same_report(task, options, shape, as_
     metrics = [name for name in every_metric(task)["metric"] if name != "spearman"]
     options = options | {"metric": metrics, "mistakes": 5}
     whole = full_report(task, columns, **options)
-    as_if_large()
+    as_if_large(2400)
     assert_same_report(full_report(task, write_shards(columns, tmp_path, 6), **options), whole)
 
 

@@ -3,7 +3,10 @@
 import numpy as np
 import pytest
 
+from evalcli.execution.threads import LocalParts
 from evalcli.summaries import sorting
+from evalcli.summaries.rows import Rows
+from evalcli.summaries.spaced import spaced_quantiles
 
 ROWS = 20_011
 SHAPES = {
@@ -32,3 +35,14 @@ def test_sorts_agree_with_numpy(monkeypatch, shape, by_buckets):
         sorting.sort(values)
     assert np.array_equal(ordered, expected)
     assert np.array_equal(values, expected)
+
+
+@pytest.mark.parametrize("decimals", [1, 9])
+def test_spaced_quantiles_are_those_of_numpy(as_if_large, decimals):
+    random = np.random.default_rng(0)
+    values, counts = random.normal(size=3000).round(decimals), random.integers(1, 4, 3000)
+    pieces = [Rows(values[at::5], (), counts[at::5] * 1.0) for at in range(5)]
+    levels = np.arange(17) / 16
+    as_if_large(3000)
+    expected = np.quantile(np.repeat(values, counts), levels, method="inverted_cdf")
+    np.testing.assert_array_equal(spaced_quantiles(LocalParts(pieces), levels), expected)

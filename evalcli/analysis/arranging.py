@@ -12,7 +12,7 @@ from evalcli.analysis.sample import Sample
 from evalcli.errors import InputError
 from evalcli.execution.threads import LocalParts
 from evalcli.summaries.rows import MOST_SLICES, Array, Dataset, Prediction, Rows, concatenate, take
-from evalcli.summaries.selection import quantiles, truth_of
+from evalcli.summaries.spaced import spaced_quantiles
 from evalcli.summaries.tally import Tally
 
 PIECE_ROWS = 2**17
@@ -24,7 +24,7 @@ DEFAULT_BINS = 4
 
 def with_repeats_merged(data: Dataset) -> Dataset:
     """Rounded scores repeat so often that merging equal rows leaves later passes little to do."""
-    if data.task != "binary" or data.rows < PIECE_ROWS:
+    if data.task != "binary" or not data.models or data.rows < PIECE_ROWS:
         return data
     pieces = len(data.parts)
     probed = data.parts.only(
@@ -119,12 +119,10 @@ class _Column:
 def _bins(sample: Sample, index: int, count: int) -> tuple[Array, list[str]]:
     """The top of each bin but the last, and the bins' names, then that of empty cells."""
     known = sample.data.parts.map(partial(_known_values, index))
-    lengths = np.array([sum(known.gather(len))])
-    if not lengths[0]:
+    if not any(known.gather(len)):
         return np.empty(0), [""]
-    # Just under each level, so that an edge is a value that occurs.
-    levels = np.clip(np.arange(count + 1) / count - 1e-11, 0, 1)
-    least, *tops = quantiles(known, [(truth_of, levels[None])], lengths)[0][0]
+    # Just under each level, so that rounding does not choose between two values.
+    least, *tops = spaced_quantiles(known, np.arange(count + 1) / count - 1e-11)
     tops = sorted(set(tops))
     ends = [least, *tops]
     digits = next(d for d in range(4, 18) if len({f"{e:.{d}g}" for e in ends}) == len(set(ends)))

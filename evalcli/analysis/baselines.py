@@ -5,9 +5,9 @@ import numpy as np
 from evalcli.analysis.sample import Dummy, Sample
 from evalcli.errors import InputError
 from evalcli.metrics.kinds import Metric, OfArrays
-from evalcli.summaries.moments import COUNT, MASS, layer
+from evalcli.summaries.moments import COUNT, MASS, View, layer
 from evalcli.summaries.rows import Array
-from evalcli.summaries.selection import quantiles, truth_of
+from evalcli.summaries.selection import quantiles
 
 RANDOM = ("stratified", "uniform")
 
@@ -74,8 +74,12 @@ def _truth_quantile(source: Sample, level: float) -> Array:
     place = level * (rows - 1)
     levels = np.stack([np.floor(place) + 0.5, np.ceil(place) + 0.5], axis=1) / rows[:, None]
     levels[np.abs(source.size - rows) > 1e-9 * rows] = level
-    [found] = quantiles(source.data.parts, [(truth_of, levels)], source.lengths)
+    [found] = quantiles(source.data.parts, [(_truth, levels)], source.lengths)
     return found[:, 0] + (place % 1) * (found[:, 1] - found[:, 0])  # type: ignore[no-any-return]
+
+
+def _truth(view: View) -> Array:
+    return view.rows.truth  # type: ignore[no-any-return]
 
 
 def constant_value(text: str) -> float:

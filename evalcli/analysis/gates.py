@@ -18,6 +18,11 @@ class _Outcome(NamedTuple):
     shortfall: float
     message: str
 
+    @property
+    def rank(self) -> tuple[bool, bool, float]:
+        """Worst first. Rounding, which depends on the shards, must not order equals."""
+        return self.passed, self.observed is None, -float(f"{self.shortfall:.9g}")
+
 
 def gate(rule: Rule, findings: Findings, validated: bool) -> Gate:
     outcome = _judge(rule, findings, 0, validated)
@@ -36,7 +41,7 @@ def gate_on_each(rule: Rule, slicings: Sequence[Slicing], least: int, validated:
     if not judged:
         message = f"no slice was judged{small}. Lower --min-slice"
         return Gate(rule.text, False, None, message, [], skipped)
-    judged.sort(key=lambda pair: (pair[0].passed, pair[0].observed is None, -pair[0].shortfall))
+    judged.sort(key=lambda pair: pair[0].rank)
     failed = [by for outcome, by in judged if not outcome.passed]
     worst, where = judged[0]
     message = f"holds in all {len(judged):,} slices; the nearest is"

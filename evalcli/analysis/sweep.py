@@ -16,7 +16,7 @@ from evalcli.summaries.confusion import Counts
 from evalcli.summaries.moments import MASS
 from evalcli.summaries.ranking import Range
 from evalcli.summaries.rows import Array, Rows
-from evalcli.summaries.selection import quantiles, truth_of
+from evalcli.summaries.spaced import spaced_quantiles
 from evalcli.summaries.steps import cells, flagged_from, points
 
 GRID = np.arange(1, 20) / 20
@@ -72,8 +72,7 @@ def columns(
 def _score_quantiles(sample: Sample) -> Array:
     """Scores that occur, so that each can be passed back to --threshold."""
     parts = sample.data.parts.map(partial(_scores_alone, sample.classes))
-    [found] = quantiles(parts, [(truth_of, GRID[None] + 1e-11)], sample.lengths * sample.classes)
-    return np.unique(found)
+    return np.unique(spaced_quantiles(parts, GRID + 1e-11))
 
 
 def _scores_alone(classes: int, rows: Rows) -> Rows:

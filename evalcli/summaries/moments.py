@@ -34,7 +34,7 @@ def effective_rows(layers: Array) -> Array:
 def dot(a: Array, b: Array) -> float:
     """In runs too short for BLAS to use threads, whose number would change the rounding."""
     whole = len(a) - len(a) % DOT_RUN
-    rest = float(np.dot(a[whole:], b[whole:])) if whole < len(a) else 0.0
+    rest = float(np.vecdot(a[whole:], b[whole:])) if whole < len(a) else 0.0
     if not whole:
         return rest
     runs = np.vecdot(a[:whole].reshape(-1, DOT_RUN), b[:whole].reshape(-1, DOT_RUN))

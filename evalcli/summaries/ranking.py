@@ -110,7 +110,9 @@ def _lay_out(parts: Parts[Rows], model: int, classes: int, slices: int) -> _Layo
     per_range = min(max(RANGE_ROWS, int(sizes.sum()) // 256), 8 * RANGE_ROWS)
     cuts: dict[int, Array] = {0: np.empty(0)} if classes * slices == 1 else {}
     lumpy = False
-    if len(large := np.flatnonzero(sizes > per_range)):
+    # Cutting costs a second sort, which does not pay where many cases share out the work anyway.
+    whole = max(per_range, RANGE_ROWS * min(classes * slices // 2, 4))
+    if len(large := np.flatnonzero(sizes > whole)):
         stride = max(per_range // SAMPLES_PER_RANGE, 1) | 1
 
         def sample(rows: Rows) -> tuple[Array, Array]:

@@ -36,6 +36,7 @@ def quantiles(
     """For each term's (slices, levels): the value with that share of the weight up to it.
 
     Where a level falls exactly between two values, their mean. `lengths` counts each slice's rows.
+    A term's levels must lie close together, since all the values between them are brought back.
     """
     searches = [_Search(term, levels, lengths) for term, levels in wanted]
     if searches and (skip := int(searches[0].stride.min())) > 1:
@@ -105,11 +106,6 @@ class _Search:
             self.expected[index] = self.lengths[index] if missed else held
             unsettled.append(index)
         self.waiting = np.array(unsettled, np.intp)
-
-
-def truth_of(view: View) -> Array:
-    """For `quantiles`: the true values, or whatever has been put in their place."""
-    return view.rows.truth  # type: ignore[no-any-return]
 
 
 def _every(skip: int, rows: Rows) -> Rows:
