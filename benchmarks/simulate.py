@@ -108,6 +108,7 @@ SCENES = {
     "100 groups": Scene(grouped, {"group": "g"}),
     "100 groups, regression": Scene(grouped_regression, {"group": "g"}, evalcli.regress),
     "two models": Scene(two_models, {"vs": "old"}),
+    "two tuned models": Scene(two_models, {"vs": "old", "threshold": "max:f1"}),
     "two regressions": Scene(two_regressions, {"vs": "old"}, evalcli.regress),
 }
 Outcomes = Iterator[tuple[str, float]]

@@ -73,7 +73,7 @@ class Options:
 
     @property
     def slicings(self) -> list[list[tuple[str, int | None]]]:
-        """For each --by, the columns that it crosses, with the number of bins asked for."""
+        """For each --by, the columns that it crosses, with the number of bins asked for, or 0."""
         return [[_binned(term) for term in text.split("+")] for text in self.by]
 
     @staticmethod
@@ -151,6 +151,8 @@ def _named(rival: Any) -> tuple[str | None, Any]:
 
 def _binned(term: str) -> tuple[str, int | None]:
     column, _, bins = term.rpartition(":")
+    if column and bins == "each":
+        return column, 0
     if not (column and bins.isdecimal()):
         return term, None
     if int(bins) < 2:

@@ -196,6 +196,9 @@ class Report:
         """Whether every gate passed."""
         return all(gate.passed for gate in self.gates or ())
 
+    def __contains__(self, metric: object) -> bool:
+        return metric in self.metrics
+
     def __getitem__(self, metric: str) -> Estimate:
         if metric not in self.metrics:
             raise KeyError(f"{metric} is not in this report, which has {', '.join(self.metrics)}")

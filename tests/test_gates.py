@@ -599,3 +599,75 @@ def test_a_limit_that_may_be_meant_as_a_percentage_does_not_pass_by_default():
 def test_a_miss_by_rounding_alone_is_told_as_on_the_limit():
     data = {"y_true": [0.2, 0.2, 0.6], "y_pred": [0.3, 0.3, 0.7]}
     assert regress(data, require="mae<0.1").gates[0].message == "mae is 0.1, exactly on the limit"
+
+
+@pytest.mark.parametrize("decimals", [2, 12])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_tuned_model_does_not_differ_from_itself_on_another_scale(decimals, seed):
+    columns = predictions("binary", 500, seed)
+    columns["new"] = columns["new"].round(decimals)
+    report = binary(columns | {"old": columns["new"] * 100}, vs="old", threshold="max:f1")
+    for name in ("f1", "recall", "mcc"):
+        found = report["versus"]["old"][name]
+        assert (found["difference"]["value"], found["verdict"]) == (0, "unclear")
+
+
+def test_equally_good_tuned_models_are_seldom_called_different():
+    verdicts = []
+    for seed in range(40):
+        random = np.random.default_rng(seed)
+        logit = 2 * random.normal(size=500) - 1.4
+        score, old = logit + 0.2 * random.normal(size=(2, 500))
+        data = {"y": random.logistic(size=500) < logit, "score": score, "old": old}
+        report = classify(data, vs="old", threshold="max:f1", metric=["f1", "recall"])
+        verdicts += [found.verdict for found in report.versus["old"].values()]
+    assert verdicts.count("unclear") >= 0.92 * len(verdicts)
+
+
+@pytest.mark.parametrize("options", [{"logits": True}, {"threshold": 0}])
+def test_points_are_not_cut_as_logits_are(options):
+    data = {"y": [1, 0, 1, 0] * 20, "score": [2, -1, 0.5, -2] * 20, "old": [90, 10, 80, 20] * 20}
+    assert not classify(data, vs="old", require="f1 beats old", **options).passed
+
+
+def test_logits_are_not_ranked_against_their_own_softmax():
+    columns = predictions("multiclass", 200)
+    for label in range(4):
+        columns[f"old_{label}"] = columns[f"prob_{label}"]
+        columns[f"prob_{label}"] = np.log(columns[f"prob_{label}"]) + columns["age"] / 20
+    versus = report_of("multiclass", columns, vs=RIVAL["multiclass"], logits=True)["versus"]["old"]
+    assert versus["accuracy"]["difference"]["value"] == 0
+    assert not {"roc_auc_macro", "log_loss"} & set(versus)
+
+
+def test_a_rival_with_nothing_to_compare_is_not_passed_over_in_silence():
+    data = {"y": [1, 0], "score": [0.9, 0.1], "old": [1, 0]}
+    assert "old has none" in classify(data, vs="old", metric="roc_auc").notes[0]
+
+
+def test_one_outlier_decides_neither_rmse_nor_mse():
+    random = np.random.default_rng(0)
+    truth = random.normal(size=300)
+    pred, old = truth + 0.1 * random.normal(size=(2, 300))
+    old[0] = 5000
+    versus = regress({"y": truth, "pred": pred, "old": old}, vs="old").versus["old"]
+    assert versus["rmse"].verdict == versus["mse"].verdict == "unclear"
+    assert versus["rmse"].difference.high >= 0
+    assert "One row holds 100%" in " ".join(regress({"y": truth, "pred": old}).conclusion)
+
+
+def test_dummies_from_other_class_shares_do_not_flatter_a_constant_model():
+    data = {"y": [0] * 70 + [1] * 30, "score": [0.3] * 100}
+    report = classify(data, train={"y": [1] * 9 + [0]})
+    assert report.conclusion[0].startswith("It gives every row the same label")
+    assert "90% of --train but 30%" in report.notes[-1]
+
+
+def test_slices_too_small_to_test_still_come_worst_first():
+    data = {"y": [1, 1, 1, 0], "pred": [1, 0, 1, 0], "site": ["a", "b", "c", "d"]}
+    assert [each.by["site"] for each in classify(data, by="site").slices] == list("bacd")
+
+
+def test_a_margin_beyond_the_metrics_range_is_refused():
+    with pytest.raises(InputError, match="write 5%"):
+        classify(calibrated(20), require="f1 within 5 of baseline")

@@ -519,7 +519,7 @@ def test_a_last_row_of_bare_sums_is_refused(rows):
     message = refusal(" / ".join([*lines, f"{truth:.3f},{pred:.3f}"]), "regress")
     assert f"line {rows + 2}" in message
     assert "totals" in message
-    assert len(load(" / ".join([*lines, f"{truth:.3f},{pred + 9:.3f}"]), "regress").truth) > rows
+    assert len(load(" / ".join([*lines, f"{truth:.3f},{pred * 1.01:.3f}"]), "regress").truth) > rows
 
 
 def test_a_few_whole_numbers_may_add_up_by_chance():
@@ -530,3 +530,22 @@ def test_documents_beside_shards_are_no_data():
     write("y_true,y_pred / 1,0", "run/a.csv")
     write("# Predictions / Made on Monday.", "run/README.md")
     assert load("run").pairs == load("run/*").pairs == [("1", "0")]
+    assert "README.md" in load("run").notes[0]
+
+
+def test_a_class_column_that_only_a_later_shard_has_is_refused():
+    write("y,prob_a,prob_b / a,.6,.4 / b,.3,.7", "run/a.csv")
+    write("y,prob_a,prob_b,prob_c / a,.2,.1,.7", "run/b.csv")
+    assert "'prob_c'" in refusal("run")
+
+
+def test_cells_merged_downwards_count_in_each_row():
+    frame = pd.DataFrame({"g": list("aabb"), "i": range(4), "y": [1, 0, 1, 0], "pred": [1] * 4})
+    frame.set_index(["g", "i"]).to_excel("p.xlsx", startrow=1, startcol=1)
+    assert load("p.xlsx", by="g").by["g"].values == ["a", "b"]
+
+
+def test_periods_are_named_as_pandas_shows_them():
+    months = pd.period_range("2020-01", periods=2, freq="M")
+    frame = pd.DataFrame({"y": [0, 1], "pred": [0, 1], "month": months})
+    assert load(frame, by="month").by["month"].values == ["2020-01", "2020-02"]

@@ -302,3 +302,60 @@ def test_versions_are_not_binned(values, slices):
 
 def test_rows_wider_than_the_header_are_named_as_the_cause():
     assert "3 fields instead of 2" in refusal("y,pred / 0,10,11 / 1,20,22", "regress")
+
+
+def test_a_confidence_in_percent_that_is_named_by_option_still_looks_for_its_labels():
+    assert "91%" in refusal("y,pred,confidence / 1,1,90 / 0,0,95 / 1,0,55", score="confidence")
+
+
+@pytest.mark.parametrize("column", ["xgb_score_cat", "xgb_cat_prob"])
+def test_a_name_that_hints_at_the_other_class_needs_its_class(column):
+    text = f"y,{column} / cat,.9 / dog,.2"
+    assert "--classes" in refusal(text, score=column, positive="dog")
+    assert load(text, score=column, positive="dog", classes="cat").score() == [0.1, 0.8]
+    assert load(text, score=column, positive="cat").score() == [0.9, 0.2]
+
+
+@pytest.mark.parametrize(
+    ("both", "none"),
+    [
+        ("('a', 'é')", "()"),
+        ("{'a', 'é'}", "set()"),
+        ("[np.str_('a'), np.str_('é')]", "[]"),
+        (r'["a", "\u00e9"]', "[]"),
+    ],
+)
+def test_other_collections_as_text(both, none):
+    text = f"y;pred / {both};['é'] / {none};{both}"
+    assert load(text).pairs == [("", "a|é"), ("a|é", "é")]
+
+
+@pytest.mark.parametrize("odd", ["{a,b}", "[a, b]", "[None]"])
+def test_lists_in_text_that_cannot_be_told_are_refused(odd):
+    assert "lists written as text" in refusal(f"y;pred / {odd};{odd} / [];[]")
+
+
+def test_labels_in_brackets_are_classes():
+    assert load("y,pred / [CLS],[SEP] / [SEP],[SEP] / (none),[CLS]").task == "multiclass"
+
+
+def test_joined_predictions_beside_true_lists_need_their_separator():
+    text = "y;pred / ['a', 'b'];a|b / ['a'];a"
+    assert "--label-sep '|'" in refusal(text)
+    assert load(text, label_sep="|").pairs == [("a", "a"), ("a|b", "a|b")]
+
+
+def test_a_null_is_not_an_empty_list_until_it_is_said_to_be():
+    data = {"y_true": [["a"], []], "y_pred": [None, ["a"]]}
+    assert "--na null" in refusal(data)
+    assert load(data, na="null").pairs == [("", "a"), ("a", "")]
+
+
+def test_each_value_of_a_column_of_fractions_can_be_a_slice():
+    data = {"y": [0, 1, 1], "pred": [0, 1, 0], "dose": [0.5, 0.25, 0.5]}
+    assert load(data, by="dose:each").by["dose"].values == ["0.25", "0.5"]
+
+
+def test_a_rivals_whole_number_scores_leave_the_task_binary():
+    found = load("y,pred,old / 1,1,1 / 0,0,2 / 1,1,3 / 0,1,4", vs="old")
+    assert (found.task, sorted(found.score(1))) == ("binary", [1, 2, 3, 4])

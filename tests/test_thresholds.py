@@ -10,9 +10,11 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from evalcli import InputError, classify
+from evalcli.analysis.folds import Folds
 from evalcli.metrics.kinds import OfCounts
 from evalcli.metrics.registry import Settings, everything, find
 from evalcli.summaries.confusion import Counts
+from evalcli.summaries.rows import Prediction, Rows
 from tests.support import COST, TAGS, assert_same_report, predictions, report_of, take
 
 CONFUSION_METRICS = [
@@ -349,8 +351,15 @@ def test_verdicts_and_gates_judge_the_cross_validated_figures():
     honest = report["threshold"]["cross_validated"]["mcc"]["value"]
     assert honest < report["metrics"]["mcc"]["value"]
     assert report["gates"][0]["observed"] == honest
-    rival = binary(columns, score="old", threshold="max:mcc")["threshold"]["cross_validated"]
-    assert report["versus"]["old"]["mcc"]["value"] == pytest.approx(rival["mcc"]["value"])
+    truth, old = columns["y"] == 1, columns["old"]
+    rows = Rows(truth, (Prediction(score=columns["new"]),))
+    flagged = np.zeros(len(truth), bool)
+    for inside in Folds(np.empty(0), np.empty(0)).shares(rows) == 1:  # the evaluated model's
+        y, score = truth[~inside], old[~inside]
+        _, best = max((round(np.corrcoef(y, score >= t)[0, 1], 12), t) for t in np.sort(score)[1:])
+        flagged[inside] = old[inside] >= best
+    expected = np.corrcoef(truth, flagged)[0, 1]
+    assert report["versus"]["old"]["mcc"]["value"] == pytest.approx(expected)
     for own in (report["versus"][name]["mcc"] for name in ("baseline", "old")):
         assert own["difference"]["value"] == pytest.approx(honest - own["value"])
 

@@ -96,17 +96,23 @@ def difference(
     reach = critical(sample.confidence, freedom) * np.sqrt(variance + guard)
     span = metric.high - metric.low
     reach = np.where(np.isnan(reach), np.inf, reach)
-    low, high = np.maximum(gap - reach, -span), np.minimum(gap + reach, span)
-
     gain = metric.merit(own.value) - metric.merit(theirs.value)
+    inward = reach
+    if own.moved and theirs.moved and metric.better == "lower":
+        # The larger rmse shrinks as the root of its mse does, so the two get the same verdict.
+        shrunk = np.where(gap > 0, own.moved(-reach), theirs.moved(-reach))
+        inward = np.fmax(reach, np.maximum(own.value, theirs.value) - np.nan_to_num(shrunk))
+    down, up = np.where(gap > 0, (inward, reach), (reach, inward))
+    low, high = np.maximum(gap - down, -span), np.minimum(gap + up, span)
+
     if metric.better == "zero":
         # Across zero, sizes differ by the values' sum. This bounds the spread of that sum.
         wide = reach + 2 * critical(sample.confidence, freedom) * np.sqrt(
             spreads[own, None].variance
         )
-        reach = np.where(own.value * theirs.value < 0, wide, reach)
-    worst = reach - gain
-    certain = (np.abs(gain) > reach) & (gap != 0)
+        inward = reach = np.where(own.value * theirs.value < 0, wide, reach)
+    worst = np.where(gain > 0, inward, reach) - gain
+    certain = (np.abs(gain) > inward) & (gap != 0)
     p_value = nothing
     if metric.name == "accuracy":
         p_value = _mcnemar(gap, variance, sample.size / spread.inflation)

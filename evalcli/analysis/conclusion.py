@@ -17,6 +17,7 @@ FOLLOWS_CLOSELY = 0.7  # Pearson's correlation
 OFF_ON_AVERAGE = 0.04
 OFF_IN_ONE_BIN, WEIGHTY_BIN = 0.1, 0.05  # the gap, and the bin's share of the rows
 FEWEST_IN_A_BIN = 15  # among ten smaller bins, one often looks off by chance
+OUTLIER, FEWEST_FOR_AN_OUTLIER = 0.5, 30  # one row's share of the squared error; rows
 
 _NOT_BETTER = ("worse", "unclear")
 _PLAIN_BOUND = re.compile(r"\s*(?!.*\.(?:low|high)\s*[<>])(.+?)\s*(([<>]).*)")
@@ -25,7 +26,7 @@ _PLAIN_BOUND = re.compile(r"\s*(?!.*\.(?:low|high)\s*[<>])(.+?)\s*(([<>]).*)")
 def conclude(report: Report, best_f1: Peak | None, dummy_says: str | None) -> list[str]:
     """`dummy_says` is the label that the most frequent dummy always gives."""
     if report.task == "regression":
-        main = [*_regression(report), *_bias(report)]
+        main = [*_regression(report), *_outlier(report), *_bias(report)]
     elif warning := _one_class(report) or _reversed(report):
         main = [warning, *_tuning(report)]  # the rest would only follow from this
     else:
@@ -63,10 +64,11 @@ def _against_dummies(report: Report) -> Iterator[str]:
     rest = _judged(report, BASELINE, *_NOT_BETTER)
     if better:
         these = _these(better, rest)
-        but = f", but not on {listing(rest, 3)}" if rest and not these.startswith("all but") else ""
         behind = "" if not worse else ", where it is worse"
         if worse and worse != rest:
             behind = f"; worse on {listing(worse, 3)}"
+            rest = _judged(report, BASELINE, "unclear")
+        but = f", but not on {listing(rest, 3)}" if rest and not these.startswith("all but") else ""
         yield f"Better than the best dummy on {these}{but}{behind}."
     elif worse:
         yield f"No better than a dummy that ignores the data, and worse on {listing(worse, 4)}."
@@ -96,6 +98,14 @@ def _regression(report: Report) -> Iterator[str]:
     pearson = _value(report, "pearson") or 0
     if dummy.verdict == "worse" and pearson >= FOLLOWS_CLOSELY:
         yield f"Yet it follows the truth (pearson {number(pearson)}): check its units and scale."
+
+
+def _outlier(report: Report) -> Iterator[str]:
+    worst, mse = _value(report, "max_error"), _value(report, "mse")
+    if worst and mse and report.rows >= FEWEST_FOR_AN_OUTLIER and "weight" not in report.input:
+        share = min(worst / mse * worst / report.rows, 1)
+        if share > OUTLIER:
+            yield f"One row holds {share:.0%} of the squared error; --mistakes 5 shows it."
 
 
 def _bias(report: Report) -> Iterator[str]:
@@ -157,10 +167,17 @@ def _classifier(report: Report, best_f1: Peak | None, dummy_says: str | None) ->
         else:
             yield from _still_beats(report)
     else:
+        if _gives_one_answer(report):
+            yield "It gives every row the same label, as a dummy does."
         if aim == "cost" and _dummy(report, aim).verdict == "better":
             ours, theirs = _value(report, aim), _dummy(report, aim).value
             yield f"It costs {number(ours)} a row, against {number(theirs)} for the best dummy."
         yield from _against_dummies(report)
+
+
+def _gives_one_answer(report: Report) -> bool:
+    columns = zip(*report.confusion or (), strict=True)
+    return sum(map(any, columns)) == 1
 
 
 def _like_a_dummy(report: Report, metric: str, says: str | None) -> str:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import field
+from dataclasses import field, replace
 
 import numpy as np
 
@@ -121,6 +122,9 @@ def evaluate(
             opponents = [*best[metric], *(model for m, model in rivals if m is metric)]
             contrasts += [(own, None), *((own, fitted[metric, other]) for other in opponents)]
     spread = spreads(sample, contrasts)
+    for (metric, model), gaps in _gaps_in_trials(sample, rivals).items():
+        if (pair := (fitted[metric, 0], fitted[metric, model])) in spread:
+            spread[pair] = _with_luck_of_tuning(spread[pair], pair[0].value - pair[1].value, gaps)
 
     for metric in (*metrics, *extra):
         own = fitted[metric, 0]
@@ -135,6 +139,23 @@ def evaluate(
             else:
                 found.versus[sample.data.models[other].name][metric.name] = gap
     return found
+
+
+def _gaps_in_trials(sample: Sample, rivals: Sequence[Request]) -> dict[Request, list[Array]]:
+    """This model minus each rival on all rows, at the thresholds chosen without each fold."""
+    gaps: dict[Request, list[Array]] = defaultdict(list)
+    requests = list(dict.fromkeys([*rivals, *((metric, 0) for metric, _ in rivals)]))
+    for decisions in sample.trials if rivals else ():
+        fitted = fits.fit(replace(sample, decisions=decisions), requests)
+        for metric, model in rivals:
+            gaps[metric, model].append(fitted[metric, 0].value - fitted[metric, model].value)
+    return gaps
+
+
+def _with_luck_of_tuning(spread: Spread, held_out: Array, gaps: Sequence[Array]) -> Spread:
+    """Add the jackknife variance of choosing thresholds, and what holding rows out changed."""
+    luck = np.var(gaps, axis=0) * (len(gaps) - 1) + (held_out - np.mean(gaps, axis=0)) ** 2
+    return replace(spread, variance=spread.variance + finite(luck, 0.0))
 
 
 def _clear_rounding(metric: Metric, dummy: Dummy, value: Array) -> None:

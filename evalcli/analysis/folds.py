@@ -11,7 +11,7 @@ from evalcli.records import record
 from evalcli.summaries.compact import bits, row_keys, scramble
 from evalcli.summaries.moments import COUNT, layer
 from evalcli.summaries.ranking import Range, Ranking
-from evalcli.summaries.rows import Array, Rows
+from evalcli.summaries.rows import Array, Rows, scaled, take
 from evalcli.summaries.steps import points
 from evalcli.summaries.tally import Tally
 
@@ -64,45 +64,54 @@ def by_fold(side: Tally, truth: bool, edges: Array) -> Array:
 
 
 @record
-class HeldOut:
-    """Two classes: the share of each row that is flagged by the threshold chosen without it."""
+class Folds:
+    """Two classes: the evaluated model's folds. A rival that had its own would differ by luck."""
 
-    model: int
-    thresholds: Array  # for each fold
-    tied_keys: Array  # of the identical rows that the thresholds disagree on, ascending
-    tied_shares: Array
+    tied_keys: Array  # of identical rows, ascending
+    tied_shares: Array  # (folds, keys)
 
     @staticmethod
-    def of(ranking: Ranking, thresholds: Array) -> HeldOut:
-        first, last = ranking.layout.cuts[0].searchsorted(np.sort(thresholds)[[0, -1]], "right")
-        found = ranking.walk(partial(_tied_and_disputed, thresholds), np.arange(first, last + 1))
-        keys, shares = (np.concatenate(column) for column in zip(*found, strict=True))
+    def of(ranking: Ranking, low: float = -np.inf, high: float = np.inf) -> Folds:
+        """For the rows whose score is from `low` up to but not including `high`."""
+        first, last = ranking.layout.cuts[0].searchsorted([low, high], "right")
+        found = ranking.walk(partial(_tied, low, high), np.arange(first, last + 1))
+        keys, shares = (np.hstack(column) for column in zip(*found, strict=True))
         order = keys.argsort()
-        return HeldOut(ranking.layout.model, thresholds, keys[order], shares[order])
+        return Folds(keys[order], shares[:, order])
 
-    def __call__(self, rows: Rows) -> Array:
-        score = rows.models[self.model].score
+    def shares(self, rows: Rows, at: Array | slice = slice(None)) -> Array:
+        """(folds, rows): how much of each row is in each fold."""
+        assert rows.models[0].score is not None
+        keys = _keys(rows.models[0].score[at], rows.truth[at])
+        shares: Array = (_fold(keys) == np.arange(FOLDS)[:, None]).astype(float)
+        if len(self.tied_keys):
+            place = self.tied_keys.searchsorted(keys).clip(max=len(self.tied_keys) - 1)
+            tied = np.flatnonzero(self.tied_keys[place] == keys)
+            shares[:, tied] = self.tied_shares[:, place[tied]]
+        return shares
+
+    def outside(self, fold: int, rows: Rows) -> Rows:
+        rest = 1 - self.shares(rows)[fold]
+        return take(scaled(rows, rest) if len(self.tied_keys) else rows, np.flatnonzero(rest > 0))
+
+    def held_out(self, model: int, thresholds: Array, rows: Rows) -> Array:
+        """The share of each row that is flagged by the threshold chosen without it."""
+        score = rows.models[model].score
         assert score is not None
-        flagged: Array = score >= self.thresholds.max()
-        disputed = np.flatnonzero((score >= self.thresholds.min()) & ~flagged)
-        keys = _keys(score[disputed], rows.truth[disputed])
-        flagged[disputed] = score[disputed] >= self.thresholds[_fold(keys)]
-        if not len(self.tied_keys):
-            return flagged
-        at = self.tied_keys.searchsorted(keys).clip(max=len(self.tied_keys) - 1)
-        tied, share = self.tied_keys[at] == keys, flagged.astype(float)
-        share[disputed[tied]] = self.tied_shares[at[tied]]
-        return share
+        flagged: Array = score >= thresholds.max()
+        disputed = np.flatnonzero((score >= thresholds.min()) & ~flagged)
+        by_each = self.shares(rows, disputed) * (score[disputed] >= thresholds[:, None])
+        flagged = flagged.astype(float) if len(self.tied_keys) else flagged
+        flagged[disputed] = by_each.sum(axis=0).round(12)
+        return flagged
 
 
-def _tied_and_disputed(thresholds: Array, part: Range) -> tuple[Array, Array]:
-    span = thresholds.min(), thresholds.max()
-    negative, positive = part.negative.within(*span), part.positive.within(*span)
+def _tied(low: float, high: float, part: Range) -> tuple[Array, Array]:
+    negative, positive = part.negative.within(low, high), part.positive.within(low, high)
     scores, loads = points(replace(part, negative=negative, positive=positive))
     truth, at = np.nonzero(layer(loads, COUNT) > 1.5)
     keys = _keys(scores[at], truth == 1)
-    shares = _shares(keys, layer(loads, COUNT)[truth, at])
-    return keys, (shares * (scores[at] >= thresholds[:, None])).sum(axis=0).round(12)
+    return keys, _shares(keys, layer(loads, COUNT)[truth, at])
 
 
 def whole_row_folds(rows: Rows) -> Array:

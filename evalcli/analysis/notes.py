@@ -8,15 +8,16 @@ import numpy as np
 
 from evalcli.analysis.sample import Reader, Sample
 from evalcli.errors import listing
-from evalcli.metrics.kinds import Metric
+from evalcli.metrics.kinds import SINGLE_LABEL, Metric
 from evalcli.metrics.probability import EPSILON
 from evalcli.report import ClassReport
-from evalcli.summaries.moments import View
+from evalcli.summaries.moments import MASS, View
 from evalcli.summaries.rows import Array
 from evalcli.summaries.terms import Answers
 
 FEW_GROUPS = FEW_ROWS = 20
 NEARLY = 0.01
+SHIFTED = 0.2  # of a class's share
 
 
 def notes_on(
@@ -46,6 +47,20 @@ def notes_on(
         yield (
             f"The scores run from {least!r} to {most!r}, just past 0 to 1, so there are no "
             "probability metrics. Clip them if they are probabilities."
+        )
+
+
+def shift(sample: Sample, train: Sample | None) -> Iterator[str]:
+    """Dummies that learnt other class shares are easy to beat."""
+    if train is None or sample.data.task not in SINGLE_LABEL:
+        return
+    here, there = (each.truth[MASS, 0] / each.totals[MASS, 0] for each in (sample, train))
+    gaps = np.abs(here - there[: len(here)])
+    if gaps[at := int(gaps.argmax())] > SHIFTED:
+        label = sample.data.labels[1 if sample.data.task == "binary" else at]
+        yield (
+            f"The class '{listing([label])}' is {there[at]:.0%} of --train but {here[at]:.0%} of "
+            "these rows, which makes the dummies easier to beat."
         )
 
 

@@ -20,7 +20,15 @@ from evalcli.analysis.rules import (
     parse_threshold,
 )
 from evalcli.errors import InputError, listing, suggestion
-from evalcli.metrics.kinds import CLASSIFICATION, REGRESSION, Metric, OfArrays, OfBins, OfClasses
+from evalcli.metrics.kinds import (
+    CLASSIFICATION,
+    REGRESSION,
+    Metric,
+    OfArrays,
+    OfBins,
+    OfClasses,
+    OfSteps,
+)
 from evalcli.metrics.registry import Settings, defaults, find, is_per_class
 from evalcli.options import Options
 from evalcli.records import record
@@ -107,18 +115,20 @@ class Offer:
     scores: bool
     probabilities: bool
     confidence: bool
+    ranking: bool = True  # its order of the rows may be compared
 
     def serves(self, metric: Metric) -> bool:
         if isinstance(metric, OfBins) and self.confidence:
             return True
+        if isinstance(metric, OfSteps) and not self.ranking:
+            return False
         return metric.needs == "values" or bool(getattr(self, metric.needs))
 
 
 def offers(data: Dataset, plan: Plan, notes: list[str]) -> list[Offer]:
-    found = []
+    found: list[Offer] = []
     for index, model in enumerate(data.models):
         scores = model.score_range is not None
-        least, most = model.score_range or (0, 0)
         probabilities = scores and (plan.options.logits or model.is_in_unit_range)
         if probabilities and data.task == "multiclass" and not plan.options.logits:
             probabilities = all(data.parts.gather(partial(_sum_to_one, index)))
@@ -128,29 +138,43 @@ def offers(data: Dataset, plan: Plan, notes: list[str]) -> list[Offer]:
                 )
         decided = plan.threshold is not None or probabilities or data.task == "multiclass"
         labels = model.has_pred or (scores and decided)
-        if index and _is_on_other_scale(model, data.models[0], plan):
-            notes.append(
-                f"The scores of {model.name} run from {least:.3g} to {most:.3g}, on another scale "
-                "than this model's, so whatever depends on the scale is not compared."
-            )
-            is_tuned = isinstance(plan.threshold, Objective)
-            is_uncut = data.task == "multiclass" or (model.has_pred and plan.threshold is None)
-            labels = is_tuned or is_uncut
-            probabilities &= not plan.options.logits
-        found.append(Offer(labels, scores, probabilities, model.has_confidence))
+        offer = Offer(labels, scores, probabilities, model.has_confidence)
+        if _is_on_other_scale(model, data.models[0]):
+            offer = _free_of_scale(offer, model, data, plan)
+            own = found[0]
+            lacks = own.labels > offer.labels or own.probabilities > offer.probabilities
+            if lacks or not offer.ranking:
+                notes.append(
+                    f"The scores of {model.name} run from {model.span}, on another scale than this "
+                    "model's, so whatever depends on the scale is not compared."
+                )
+        found.append(offer)
     return found
 
 
-def _is_on_other_scale(rival: Model, own: Model, plan: Plan) -> bool:
-    """Whether --logits or a given threshold, meant for the evaluated model, would misjudge it."""
+def _is_on_other_scale(rival: Model, own: Model) -> bool:
+    """Probabilities, points from 0 up, and values of either sign are three scales."""
     if not (rival.score_range and own.score_range):
         return False
-    if plan.options.logits:
-        return rival.is_in_unit_range and not own.is_in_unit_range
     # A linear model's scores overshoot 0 and 1 a little, and 0.5 still means the same.
-    is_far = any(abs(end - 0.5) > 1 for model in (rival, own) for end in model.score_range or ())
+    is_far = any(abs(end - 0.5) > 1 for end in (*rival.score_range, *own.score_range))
     differs = rival.is_in_unit_range != own.is_in_unit_range
-    return isinstance(plan.threshold, float) and differs and is_far
+    return is_far and (differs or rival.is_signed != own.is_signed)
+
+
+def _free_of_scale(offer: Offer, rival: Model, data: Dataset, plan: Plan) -> Offer:
+    """Without what --logits or a given threshold, meant for the evaluated model, would misjudge."""
+    is_no_logit = plan.options.logits and not rival.is_signed
+    is_default_wrong = plan.threshold is None and is_no_logit and not rival.has_pred
+    is_cut_wrong = isinstance(plan.threshold, float) or is_default_wrong
+    # Softmax reorders a class's scores, so logits and probabilities do not rank alike.
+    is_reordered = data.task == "multiclass" and rival.is_signed != data.models[0].is_signed
+    return replace(
+        offer,
+        labels=offer.labels and (data.task == "multiclass" or not is_cut_wrong),
+        probabilities=offer.probabilities and not is_no_logit,
+        ranking=not is_reordered,
+    )
 
 
 def _sum_to_one(model: int, rows: Rows) -> bool:

@@ -101,14 +101,20 @@ def parse_rule(text: str, settings: Settings) -> Rule:
     if match.re is _VERSUS:
         if end or (amount or 0) < 0:
             raise InputError(f"Cannot read the rule '{text}'. Write it like {EXAMPLES}.")
+        if (amount or 0) > metric.high - metric.low and metric.name != "cost":
+            raise _out_of_range(text, metric, match["number"])
         return Versus(text, metric, match["rival"].strip(), amount)
     assert amount is not None
     if metric.bounded and not metric.low <= amount <= metric.high and metric.name != "cost":
-        raise InputError(
-            f"In the rule '{text}': {metric.name} lies between {metric.low:g} and {metric.high:g}. "
-            f"For a percentage write {match['number']}%."
-        )
+        raise _out_of_range(text, metric, match["number"])
     return Bound(text, metric, end, match["sign"], amount)
+
+
+def _out_of_range(rule: str, metric: Metric, amount: str) -> InputError:
+    return InputError(
+        f"In the rule '{rule}': {metric.name} lies between {metric.low:g} and {metric.high:g}. "
+        f"For a percentage write {amount}%."
+    )
 
 
 def parse_threshold(

@@ -18,7 +18,7 @@ from evalcli.summaries.confusion import TN, count_outcomes, count_truth, remaind
 from evalcli.summaries.moments import MASS, View, add_up, effective_rows, lengths, summed
 from evalcli.summaries.once import once
 from evalcli.summaries.ranking import Ranking
-from evalcli.summaries.rows import Array, Dataset, Rows, concatenate, take
+from evalcli.summaries.rows import Array, Dataset, Rows, concatenate, scaled, take
 from evalcli.summaries.terms import Answers, DummyAnswers, Errors, ModelAnswers, Truth
 
 T = TypeVar("T")
@@ -48,6 +48,7 @@ class Sample:
     confidence: float
     logits: bool = False
     decisions: Sequence[Decision | None] = ()  # None keeps a model's own labels
+    trials: Sequence[Sequence[Decision | None]] = ()  # other decisions that tuning arrived at
     slices: int = 1
     # A copy with other decisions shares the rankings.
     rankings: dict[int, Ranking] = field(default_factory=dict)
@@ -223,11 +224,5 @@ def _divided(rows: Rows, share: Array) -> tuple[Rows, Array]:
     """Split each row that is only partly flagged into a flagged row and a cleared one."""
     mixed = np.flatnonzero((share > 0) & (share < 1))
     kept = np.concatenate([np.where(share > 0, share, 1.0), 1 - share[mixed]])
-    rows = concatenate([rows, take(rows, mixed)])
-    rows = replace(
-        rows,
-        count=kept if rows.count is None else rows.count * kept,
-        mass=None if rows.mass is None else rows.mass * kept,
-        square=None if rows.square is None else rows.square * kept,
-    )
+    rows = scaled(concatenate([rows, take(rows, mixed)]), kept)
     return rows, np.concatenate([share > 0, np.zeros(len(mixed), bool)])

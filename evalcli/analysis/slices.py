@@ -50,6 +50,8 @@ def slice_reports(slicings: Sequence[Slicing], whole: Findings) -> list[Slice]:
         evidence = {n: _evidence(measured[n], whole.measured[n], confidence) for n in tested}
         strongest = np.max([np.zeros(sample.slices), *evidence.values()], axis=0)
         order = np.where(strongest > 1, strongest, evidence[main] if main else 0.0).tolist()
+        merit = measured[main].metric.merit(measured[main].fit.value) if main else strongest
+        merits = finite(merit, np.inf).tolist()
         columns = {name: found.estimates() for name, found in measured.items()}
         flags = {name: (strength > 1).tolist() for name, strength in evidence.items()}
         positives = layer(sample.truth, COUNT)[:, 0] if sample.data.task == "binary" else None
@@ -61,8 +63,8 @@ def slice_reports(slicings: Sequence[Slicing], whole: Findings) -> list[Slice]:
                 [name for name, flagged in flags.items() if flagged[index]],
                 None if positives is None else round(positives[index]),
             )
-            ranked.append((order[index], report))
-    return [report for _, report in sorted(ranked, key=lambda pair: -round(pair[0], 9))]
+            ranked.append(((-round(order[index], 9), float(f"{merits[index]:.9g}")), report))
+    return [report for _, report in sorted(ranked, key=lambda pair: pair[0])]
 
 
 def _evidence(own: Measured, whole: Measured, confidence: float) -> Array:

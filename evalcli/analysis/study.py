@@ -20,7 +20,7 @@ from evalcli.analysis.fits.arrays import oriented
 from evalcli.analysis.fits.fit import Request
 from evalcli.analysis.gates import gate, gate_on_each
 from evalcli.analysis.mistakes import mistakes
-from evalcli.analysis.notes import notes_on
+from evalcli.analysis.notes import notes_on, shift
 from evalcli.analysis.plan import Plan, chosen_metrics, offers
 from evalcli.analysis.rules import Objective, Versus
 from evalcli.analysis.sample import Dummy, Sample
@@ -84,6 +84,9 @@ class Study:
             for metric in self.metrics
             if self.offers[model].serves(metric)
         ]
+        compared = {0, *(model for _, model in self.rivals)}
+        for model in sorted(set(range(len(data.models))) - compared):
+            self.notes.append(f"{data.models[model].name} has none of these metrics to compare.")
         self.tuned_here = isinstance(plan.threshold, Objective) and tune_on is None
         self.unvalidated = too_few_for_folds(undecided) if self.tuned_here else None
 
@@ -129,7 +132,11 @@ class Study:
                 for rival, gaps in judged.versus.items()
             },
             conclusion=(),
-            notes=[*self.notes, *notes_on(sample, self.metrics, details.get("classes"))],
+            notes=[
+                *self.notes,
+                *notes_on(sample, self.metrics, details.get("classes")),
+                *shift(sample, self.train),
+            ],
             traits={
                 m.name: Traits(m.better, m.low, m.high, self.task in m.headline)
                 for m in self.metrics
@@ -163,7 +170,8 @@ class Study:
         """With the labels that verdicts and gates go by."""
         if not self.tuned_here or self.unvalidated:
             return sample
-        return replace(sample, decisions=[cut.held_out for cut in self.cuts])
+        trials = list(zip(*(cut.trials for cut in self.cuts), strict=True))
+        return replace(sample, decisions=[cut.held_out for cut in self.cuts], trials=trials)
 
     def _judged(
         self,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -11,7 +11,7 @@ import numpy as np
 
 from evalcli.analysis.classes import class_inflation
 from evalcli.analysis.distributions import critical
-from evalcli.analysis.folds import FOLDS, HeldOut, whole_row_folds
+from evalcli.analysis.folds import FOLDS, Folds, whole_row_folds
 from evalcli.analysis.plan import Offer, Plan
 from evalcli.analysis.rules import Objective
 from evalcli.analysis.sample import Decision, Sample
@@ -33,6 +33,7 @@ class Cut:
     decision: Decision | None = None  # None where it has its own labels, or can have none
     thresholds: Array | None = None  # for each class
     held_out: Decision | None = None
+    trials: Sequence[Decision | None] = (None,) * FOLDS  # by the choice made without each fold
 
 
 def cuts(sample: Sample, plan: Plan, offers: Sequence[Offer], tune_on: Sample | None) -> list[Cut]:
@@ -96,18 +97,26 @@ def _cut(sample: Sample, plan: Plan, model: int, offer: Offer, tune_on: Sample |
         raise InputError("--tune-on holds only one class, so no threshold can be chosen on it.")
     validated = tune_on is None and not too_few_for_folds(sample)
     by_score = validated and sample.data.task == "binary" and not sample.grouped
-    goal, choices = _settled(source, rule, model, by_score)
+    goal, choices = _settled(source, rule, model, by_score and not model)
     for label, own in enumerate(choices):
         _check_feasible(source, rule, model, label, own[0])
     thresholds = _thresholds(choices)
     best = np.minimum(thresholds[0], above_all(source.data.models[model]))
-    held_out: Decision | None = None
-    if by_score:
-        held_out = HeldOut.of(sample.ranking(model), thresholds[1:, 0])
-    elif validated:
-        rests = [_thresholds(choose(_without(sample, model, k), goal))[0] for k in range(FOLDS)]
-        held_out = partial(_by_fold, model, np.array(rests).T)
-    return Cut(partial(_at_least, model, as_stored(about, best)), best, held_out)
+    cut = Cut(partial(_at_least, model, as_stored(about, best)), best)
+    if not validated:
+        return cut
+    if not by_score:
+        rests = _without_each(sample, model, goal, _outside)
+        held_out: Decision = partial(_by_fold, model, rests)
+    elif model:
+        folds = sample.remember("folds", lambda: Folds.of(sample.ranking(0)))
+        rests = _without_each(sample, model, goal, folds.outside)
+        held_out = partial(folds.held_out, model, rests[0])
+    else:
+        rests = thresholds[1:].T
+        folds = Folds.of(sample.ranking(0), rests.min(), rests.max())
+        held_out = partial(folds.held_out, 0, rests[0])
+    return replace(cut, held_out=held_out, trials=[partial(_at_least, model, t) for t in rests.T])
 
 
 def _thresholds(choices: list[list[Choice]]) -> Array:
@@ -153,9 +162,16 @@ def _check_feasible(sample: Sample, rule: Objective, model: int, label: int, bes
         )
 
 
-def _without(sample: Sample, model: int, fold: int) -> Ranking:
-    rest = sample.data.parts.map(partial(_outside, fold))
-    return Ranking(rest, model, sample.classes, 1)
+def _without_each(
+    sample: Sample, model: int, goal: Goal, outside: Callable[[int, Rows], Rows]
+) -> Array:
+    """(classes, folds): the threshold that is chosen on the other rows."""
+
+    def chosen(fold: int) -> Array:
+        rest = sample.data.parts.map(partial(outside, fold))
+        return _thresholds(choose(Ranking(rest, model, sample.classes, 1), goal))[0]  # type: ignore[no-any-return]
+
+    return np.stack([chosen(fold) for fold in range(FOLDS)], axis=1)
 
 
 def _outside(fold: int, rows: Rows) -> Rows:

@@ -24,9 +24,8 @@ def same_rows(one: Dataset, other: Dataset) -> bool:
 def doubts(data: Dataset, tune_on: Dataset) -> Iterator[str]:
     own, other = data.models[0], tune_on.models[0]
     if own.score_range and other.score_range and own.is_in_unit_range != other.is_in_unit_range:
-        ours, theirs = ("{:.3g} to {:.3g}".format(*m) for m in (own.score_range, other.score_range))
         yield (
-            f"The scores run from {ours}, but those of --tune-on from {theirs}. "
+            f"The scores run from {own.span}, but those of --tune-on from {other.span}. "
             "The threshold holds only if they share a scale."
         )
     every = max(data.rows, tune_on.rows) // COMPARED_ROWS + 1

@@ -88,7 +88,7 @@ def _groups(command: Command) -> dict[str, list[Option]]:
         ],
         "Comparing and slicing": [
             _many("--vs [NAME=]FILE|COL", "Compare with another model on the same rows."),
-            _many("--by COL", "Metrics per value; a+b crosses, age:5 makes bins."),
+            _many("--by COL", "Metrics per value; a+b crosses, age:5 makes bins, dose:each none."),
             _one("--mistakes N", "List the N worst rows."),
         ],
         "Gates (exit 1 when one fails)": [

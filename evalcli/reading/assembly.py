@@ -91,8 +91,7 @@ def _scheme(scan: Scan, layout: Layout, options: Options, like: Dataset | None) 
     if options.command == "regress":
         if any(len(model.pred) > 1 for model in layout.models):
             raise InputError("regress takes one column of predictions for each model. Name one.")
-        if layout.models:
-            refuse_bare_sums(scan, [*layout.truth, *layout.models[0].pred])
+        refuse_bare_sums(scan, [*layout.truth, *(model.pred[0] for model in layout.models[:1])])
         models = [ModelEncoder(m, partial(encoders.floats, field=m.pred[0])) for m in layout.models]
         return Scheme("regression", (), partial(encoders.floats, field=layout.truth[0]), models)
     task = like.task if like else options.task

@@ -145,6 +145,8 @@ def _distinct_integers(values: Array) -> tuple[Array, Sequence[int]]:
 def _coded(array: Any, field: Field) -> Coded:
     if arrow.is_list(array.type):
         array = pc.binary_join(array.cast(pa.list_(pa.string())), ITEM_SEPARATOR)
+        if array.null_count:  # no list at all is not an empty one
+            array = array.fill_null("null")
     if arrow.is_text(array.type) and not array.null_count:
         starts, data = arrow.text_buffers(array)
         if starts[-1] - starts[0] == len(array) and (starts[1:] > starts[:-1]).all():

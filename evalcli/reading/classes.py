@@ -1,6 +1,6 @@
 """One class to a row: the labels, the positive class, and whether the task is binary."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from evalcli.errors import InputError, listing, suggestion
 from evalcli.options import Options
@@ -108,15 +108,16 @@ def _doubts(
             f"No row has the class {listing(absent, 4)}, which only a score column names. "
             "If that column is something else, name the right ones with --score."
         )
-    every = set(labels)
-    for mark in "|;," if options.task is None else "":
-        if sets := [
-            label for label in labels if mark in label and set(items(label, mark)) <= every
-        ]:
-            notes.append(
-                f"{shown(sets[0])} is one class; --label-sep '{mark}' makes it several labels."
-            )
+    for word, mark in joined_labels(labels, set(labels)) if options.task is None else ():
+        notes.append(f"{shown(word)} is one class; --label-sep '{mark}' makes it several labels.")
     return notes
+
+
+def joined_labels(words: Collection[str], labels: set[str]) -> Iterator[tuple[str, str]]:
+    """For each usual separator, a word that it would split into known labels."""
+    for mark in "|;,":
+        if found := [word for word in words if mark in word and set(items(word, mark)) <= labels]:
+            yield min(found), mark
 
 
 def _positive(classes: Classes, scored: Sequence[str] | None, options: Options) -> int | None:

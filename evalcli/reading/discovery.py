@@ -88,12 +88,14 @@ def _find_extras(layout: Layout, options: Options) -> None:
         found = column(ids[0] if options.id is None else options.id, "--id", "text", required=False)
         if options.mistakes:
             layout.extras["id"] = found
-    binned = {name for terms in options.slicings for name, bins in terms if bins}
+    asked = {name: bins for terms in options.slicings for name, bins in terms if bins is not None}
     for name in dict.fromkeys(name for terms in options.slicings for name, _ in terms):
         by = column(name, "--by", "either", required=False)
         source = layout.sources[by.file]
         is_measured = roles.starts_with_fractions(source, by.name, options)
-        if name in binned or (is_measured and len(set(source.words(by.name))) > MOST_VERSIONS):
+        if name in asked:
+            by = by._replace(kind="number" if asked[name] else "label")
+        elif is_measured and len(set(source.words(by.name))) > MOST_VERSIONS:
             by = by._replace(kind="number")
         layout.by[name] = by
 

@@ -85,8 +85,7 @@ def find_files(path: str) -> list[File]:
     files = _remote_files(path) if URL.fullmatch(path) else _local_files(os.path.expanduser(path))
     if not files:
         raise InputError(f"No data files were found at {public_name(path)}.")
-    tables = [file for file in files if not file.path.lower().endswith(DOCUMENTS)]
-    return sorted(tables or files, key=lambda file: file.path)
+    return sorted(files, key=lambda file: file.path)
 
 
 def _is_data(relative: str) -> bool:

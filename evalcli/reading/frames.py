@@ -133,6 +133,8 @@ def _array(column: Any) -> Any:
         raise TypeError(f"it is one {type(column).__name__}")
     if hasattr(column, "cat") and column.cat.categories.dtype.name.startswith("interval"):
         column = column.cat.rename_categories(str)  # the bins of pandas.cut
+    if str(getattr(column, "dtype", "")).startswith("period"):  # Arrow would count the periods
+        column = column.astype("string")
     is_extension = hasattr(getattr(column, "dtype", None), "na_value")  # of pandas
     if hasattr(column, "__array__") and not is_extension and not hasattr(column, "_mask"):
         column = np.asarray(column)

@@ -63,6 +63,8 @@ def settle_kinds(scan: Scan, layout: Layout, options: Options) -> None:
 
 
 def _is_binned(field: Field, survey: Survey) -> bool:
+    if field.kind == "label":
+        return False
     words = [word for word in survey.words.get(field, ()) if word and not is_missing_word(word)]
     is_numeric = all(number(word) is not None for word in words)
     if field in survey.ranges or not (is_numeric and any(map(is_fraction, words))):
@@ -84,7 +86,9 @@ def _are_scores(
     if fractions:
         return 2 * len(strays) > len(words)
     # A rival's column has no option to say that its whole numbers are points, not classes.
-    has_points = model.name and layout.models[0].score and len(truth) <= 2 < len(values) - 1
+    main = layout.models[0]
+    is_binary = main.score or all(len(survey.words.get(field, ())) <= 2 for field in main.pred)
+    has_points = model.name and is_binary and len(truth) <= 2 < len(values) - 1
     return bool(strays or has_points)
 
 

@@ -11,7 +11,7 @@ from evalcli.errors import InputError, listing
 from evalcli.options import Options
 from evalcli.reading import encoders
 from evalcli.reading.batches import Batch, Coded, Field
-from evalcli.reading.classes import score_classes
+from evalcli.reading.classes import joined_labels, score_classes
 from evalcli.reading.encoders import Encoder, ModelEncoder, Scheme
 from evalcli.reading.labels import PAIRS, classes_named, match_labels, refuse_unrelated
 from evalcli.reading.layout import Layout, column_labels
@@ -60,6 +60,14 @@ def settle_multilabel(scan: Scan, layout: Layout, options: Options, like: Datase
                 raise InputError(
                     f"{locate(field, word)}: {shown(word)} may stand for no labels (--na {word}) "
                     "or be a label (--label-match exact). Say which."
+                )
+    if options.label_sep is None:
+        true = {*truth_labels, *columns.get(layout.truth[0], ())}
+        for field, labels in columns.items():
+            for word, mark in joined_labels(set(labels) - true, true):
+                raise InputError(
+                    f"{locate(field, word)}: {shown(word)} seems to be several labels. "
+                    f"If so, add --label-sep '{mark}'."
                 )
     classes = match_labels(columns, options.label_match, locate, first, named)
     if not classes.labels:

@@ -86,6 +86,12 @@ def class_in(name: str) -> tuple[str, str] | None:
     return ("_" + key(found["affix"]), found["label"]) if found else None
 
 
+def classes_hinted(name: str) -> list[str]:
+    """What class_in finds once leading words, such as a model's name, are left out."""
+    tails = (name[mark.end() :] for mark in _PUNCTUATION.finditer(name[:300]))
+    return [parts[1] for parts in map(class_in, tails) if parts]
+
+
 def shortenings(names: Sequence[str]) -> list[list[str]]:
     """The names without the words that they all end with, and with ever fewer that they start with.
 

@@ -15,7 +15,7 @@ from evalcli.reading.cells import word_of
 from evalcli.reading.labels import MOST_CLASSES, absent_partner, label_finder
 from evalcli.reading.sources import Source
 from evalcli.reading.spelling import (
-    LIST_OF_NUMBERS,
+    BRACKETED,
     LIST_OF_TEXTS,
     is_fraction,
     is_missing_word,
@@ -156,16 +156,17 @@ def _is_matrix(lists: Sequence[list[Any]]) -> bool:
 def holds_sets(source: Source, field: Field, options: Options) -> bool:
     if any(isinstance(value, list) for value in source.heads([field.name])[0]):
         return field.item is None or options.label_sep is not None
-    words = set(source.words(field.name))
-    if not words or options.task in ("binary", "multiclass"):
+    words = {word for word in source.words(field.name) if not is_missing_word(word)}
+    if options.task in ("binary", "multiclass") or not all(map(BRACKETED.fullmatch, words)):
         return options.label_sep is not None
-    if all(map(LIST_OF_NUMBERS.fullmatch, words)) and words != {"[]"}:
+    odd = sorted((word for word in words if not LIST_OF_TEXTS.fullmatch(word)), key=len)
+    if odd and (len(odd) < len(words) or any("," in word or " " in word for word in odd)):
         raise InputError(
             f"{source.name}, column {shown(field.name)} holds lists written as text, such as "
-            f"{shown(max(words, key=len))}. Write labels as 1|3 with --label-sep '|', or keep the "
-            "lists in Parquet or JSON Lines. If each text is one class, add --task multiclass."
+            f"{shown(odd[-1])}. Write labels as a|b with --label-sep '|', or keep the lists in "
+            "Parquet or JSON Lines. If each text is one class, add --task multiclass."
         )
-    return options.label_sep is not None or all(map(LIST_OF_TEXTS.fullmatch, words))
+    return options.label_sep is not None or len(words) > len(odd)
 
 
 def head_numbers(values: Sequence[Any], options: Options) -> list[float] | None:

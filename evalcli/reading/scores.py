@@ -11,7 +11,7 @@ from evalcli.options import Options
 from evalcli.reading import encoders, names
 from evalcli.reading.batches import Batch, Field
 from evalcli.reading.encoders import Encoder, ModelEncoder
-from evalcli.reading.labels import Classes, obvious_positive
+from evalcli.reading.labels import Classes, label_finder, obvious_positive
 from evalcli.reading.roles import ModelColumns
 from evalcli.reading.spelling import shown
 from evalcli.reading.survey import Scan
@@ -73,6 +73,8 @@ class ScoreReader:
             )
         if is_lone and model.pred and self._is_top_confidence(model, owners):
             return self._top_confidence(model)
+        if model.score and owners is None:
+            self._doubt_confidence(model)
         if model.is_pred_borrowed:
             model = replace(model, pred=())
         encoder = ModelEncoder(model, self.labels(model.pred[0]) if model.pred else None)
@@ -128,8 +130,7 @@ class ScoreReader:
         model, labels = encoder.columns, listing(map(shown, self._names))
         (score,) = model.score
         title, obvious = shown(score.title), obvious_positive(self._names)
-        owner = obvious if self._positive is None else self._positive
-        self._doubt_confidence(model, owner)
+        owner = self._usual_owner
         if owner is None and len(self._names) <= 2:
             raise InputError(f"Whose score is {title}? Name one of {labels} with --positive.")
         if owner is None and model.pred and not model.is_given:
@@ -149,6 +150,13 @@ class ScoreReader:
                 f"is usually that of the other. Say whose it is: --classes {self._names[owner]} "
                 f"or --classes {self._names[1 - owner]}."
             )
+        find = label_finder(self._names)
+        hinted = set(filter(None, map(find, names.classes_hinted(score.name))))
+        if hinted and self._names[owner] not in hinted:
+            raise InputError(
+                f"The positive class is {shown(self._names[owner])}, but the name {title} points "
+                f"to {shown(min(hinted))}. Say whose score it is with --classes."
+            )
         if obvious is None and self._main_owner not in (None, owner):
             theirs, positive = self._names[1 - owner], self._names[owner]
             raise InputError(
@@ -157,8 +165,14 @@ class ScoreReader:
             )
         return self._lone(encoder, owner)
 
-    def _doubt_confidence(self, model: ModelColumns, owner: int | None) -> None:
+    @property
+    def _usual_owner(self) -> int | None:
+        """The class of a score that names none."""
+        return obvious_positive(self._names) if self._positive is None else self._positive
+
+    def _doubt_confidence(self, model: ModelColumns) -> None:
         """A score that never falls below half may be the confidence in the predicted class."""
+        owner = self._usual_owner
         low, high = self._scan.survey.ranges[model.score[0]]
         half = 50 if high > 1 else 0.5
         is_unused = half > 1 and owner is None and not model.is_given

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from io import BytesIO
@@ -15,7 +16,7 @@ from evalcli.reading.blocks import Bundle, TextInput, head_lines
 from evalcli.reading.cells import Cells, word_of
 from evalcli.reading.dialect import Dialect, sniff
 from evalcli.reading.encoding import as_utf8
-from evalcli.reading.files import File, Stream, decompressed, find_files, is_path
+from evalcli.reading.files import DOCUMENTS, File, Stream, decompressed, find_files, is_path
 from evalcli.reading.frames import FrameTable
 from evalcli.reading.spelling import decimal_mark, number, shown
 from evalcli.reading.tables import HEAD_ROWS, Piece, Table, Wanted
@@ -59,7 +60,10 @@ class Source:
             raise InputError(f"--decimal is a point or a comma, not {options.decimal!r}.")
         if is_path(data):
             path = os.fsdecode(data)
-            self.name, self._files = public_name(path), find_files(path)
+            self.name, found = public_name(path), find_files(path)
+            self._files = [f for f in found if not f.path.lower().endswith(DOCUMENTS)] or found
+            if skipped := sorted({f.name for f in found} - {f.name for f in self._files}):
+                self.notes.append(f"Not read, being no data files: {listing(skipped, 3)}.")
             self._tables = self._open_each()
         else:
             self.name = f"<{role}>"
@@ -154,7 +158,20 @@ class Source:
                     f"{table.name} has {len(found) or 'no'} columns called {shown(field.name)}; "
                     f"one is needed. Its columns are {listing(map(shown, table.columns), 20)}."
                 )
+        if index is not self._index:
+            self._refuse_more_classes(table, fields)
         return {field: found[0] for field, found in places.items()}
+
+    def _refuse_more_classes(self, table: Table, fields: Sequence[Field]) -> None:
+        """The columns were chosen by the first shard, so a class that it lacks would be lost."""
+        affixes = Counter(parts[0] for field in fields if (parts := names.class_in(field.name)))
+        for column in table.columns:
+            parts = None if self._index.matching(column) else names.class_in(column)
+            if parts and affixes[parts[0]] > 1:
+                raise InputError(
+                    f"{table.name} has the column {shown(column)}, which {self._first[0].name} "
+                    "lacks. Give every shard a column for every class."
+                )
 
     def _first_with_rows(self) -> tuple[File, Table]:
         """What is inferred from the first rows needs a shard that has some."""

@@ -4,6 +4,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable
+from contextlib import suppress
 from decimal import Decimal
 
 MISSING_WORDS = ("NA", "N/A", "NaN", "null", "None", "#N/A", "<NA>")
@@ -17,9 +18,11 @@ _NUMERAL = re.compile(r"[+-]?(\d+(e[+-]\d{1,3})?|(\d+\.\d*|\.\d+)(e[+-]?\d{1,3})
 _LEADING_ZERO = re.compile(r"[+-]?0\d")
 _ACCOUNTING = re.compile(r"\(([\d.,][^()]*)\)|([\d.,].*)-")  # (5) and 5- are both -5
 _QUOTED = "|".join(rf"{mark}(?:[^{mark}\\]|\\.)*{mark}" for mark in "'\"")
-# Lists as pandas writes them into a text file: ['a', 'b'] and [1, 3].
-LIST_OF_TEXTS = re.compile(rf"\[\s*(?:(?:{_QUOTED})[,\s]*)*\]")
-LIST_OF_NUMBERS = re.compile(r"\[[\d.,\s]*\]")
+# Collections as Python writes them into a text file: ['a', 'b'], ('a',), [np.str_('a')].
+LIST_OF_TEXTS = re.compile(
+    rf"[\[({{]\s*(?:(?:{_QUOTED}|np\.str_\((?:{_QUOTED})\))[,\s]*)*[\])}}]|set\(\)"
+)
+BRACKETED = re.compile(r"\[.*\]|\(.*\)|\{.*\}|set\(\)", re.S)
 _GROUPED = {
     mark: re.compile(
         rf"[+-]?[1-9]\d{{0,2}}([{other} '’]\d{{2,3}})*[{other} '’]\d{{3}}(\{mark}\d*)?"
@@ -79,10 +82,20 @@ def in_order(texts: Iterable[str]) -> list[str]:
 def items(cell: str, separator: str) -> list[str]:
     """The labels of a multilabel cell."""
     if LIST_OF_TEXTS.fullmatch(cell):
-        words = [quoted[1:-1] for quoted in re.findall(_QUOTED, cell)]
+        words = list(map(_unquoted, re.findall(_QUOTED, cell)))
     else:
         words = cell.replace(separator, ITEM_SEPARATOR).split(ITEM_SEPARATOR)
     return list(filter(None, map(tidy, words)))
+
+
+def _unquoted(text: str) -> str:
+    if "\\" not in text:
+        return text[1:-1]
+    import json
+
+    with suppress(ValueError):
+        return str(json.loads(text).encode(), "utf-8")  # half a surrogate pair is no text
+    return re.sub(r"\\(['\\])", r"\1", text[1:-1])
 
 
 def number(text: str, decimal: str | None = None) -> float | None:

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import warnings
 from typing import Any
 
 from python_calamine import CalamineWorkbook, SheetVisibleEnum
@@ -50,13 +49,21 @@ def _sheets(content: bytes, name: str, chosen: str | None) -> dict[str, list[lis
             f"{name} has no sheet '{chosen}'.{suggestion(chosen, titles)} "
             f"Its sheets are {listing(titles)}."
         )
-    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # of merged cells
-        sheets = {title: book.get_sheet_by_name(title) for title in titles}
-    return {
-        title: [[]] * sheet.start[0] + sheet.to_python()
-        for title, sheet in sheets.items()
-        if sheet.start is not None
-    }
+    has_merges = b"opendocument" not in content[:100]  # the library cannot tell those of .ods
+    sheets = {t: book.get_sheet_by_name(t, load_merged_cells=has_merges) for t in titles}
+    return {title: _rows(sheet) for title, sheet in sheets.items() if sheet.start is not None}
+
+
+def _rows(sheet: Any) -> list[list[Any]]:
+    """A cell that is merged downwards, as pandas writes an index, stands in each of its rows."""
+    top, left = sheet.start
+    rows: list[list[Any]] = [[]] * top + sheet.to_python()
+    for (first, column), (last, last_column) in sheet.merged_cell_ranges or ():
+        if column == last_column and first >= top and 0 <= column - left < sheet.width:
+            for row in rows[first + 1 : last + 1]:
+                if any(cell != "" for cell in row):
+                    row[column - left] = rows[first][column - left]
+    return rows
 
 
 def _has_header(rows: list[list[Any]], known: Known) -> bool:

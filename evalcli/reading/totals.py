@@ -15,6 +15,7 @@ from evalcli.reading.tables import Wanted
 from evalcli.summaries.rows import Array
 
 _TAIL_BYTES = 1 << 16
+_ROUNDING = 5e-4  # of the sum; what is saved has often lost decimals
 _FEWEST_ADDENDS = 5  # with fewer, small whole numbers add up by chance
 _TOTAL = re.compile(r"((grand |sub)?totals?|totale|summe|gesamt|итого|合计|合計):?", re.I)
 _SUMMARY = re.compile(r"(sum|mean|average|avg|overall):?", re.I)  # these are also ordinary words
@@ -86,7 +87,7 @@ def refuse_bare_sums(scan: Scan, fields: Sequence[Field]) -> None:
     ranges = scan.survey.ranges
     if all(value in ranges.get(field, ()) for field, value in zip(fields, last, strict=True)):
         sums, addends = sum(scan.parts.gather(partial(_sums_and_addends, fields)), np.zeros((2, 1)))
-        if (addends > _FEWEST_ADDENDS).all() and np.allclose(sums - last, last, 1e-5, 0):
+        if (addends > _FEWEST_ADDENDS).all() and np.allclose(sums - last, last, _ROUNDING, 0):
             raise Fault(fields[0], row, "this row holds the totals of those above it. Remove it.")
 
 

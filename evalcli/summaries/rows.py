@@ -94,6 +94,16 @@ def take(held: T, index: Any) -> T:
     return held[index] if isinstance(held, LabelSets) else held[..., index]  # type: ignore
 
 
+def scaled(rows: Rows, share: Array) -> Rows:
+    """That much of each row."""
+    return replace(
+        rows,
+        count=share if rows.count is None else rows.count * share,
+        mass=None if rows.mass is None else rows.mass * share,
+        square=None if rows.square is None else rows.square * share,
+    )
+
+
 def concatenate(pieces: Sequence[T]) -> T:
     """The rows of all the pieces, which must hold the same fields."""
     first: Any = pieces[0]
@@ -120,6 +130,14 @@ class Model:
     @property
     def is_in_unit_range(self) -> bool:
         return self.score_range is not None and 0 <= self.score_range[0] <= self.score_range[1] <= 1
+
+    @property
+    def is_signed(self) -> bool:
+        return self.score_range is not None and self.score_range[0] < 0
+
+    @property
+    def span(self) -> str:
+        return " to ".join(f"{end:.3g}" for end in self.score_range or ())
 
 
 @record

@@ -36,6 +36,7 @@ class Fit:
     cushion: Any = 0.0  # variance from outcomes that the sample happens to lack
     replicates: Callable[[], Array] | None = None  # bootstrap deviations, if there is no influence
     rest: Array | None = None  # the value on the rows of all other slices
+    moved: Callable[[Array], Array] | None = None  # a curved function's value after a linear move
     at: Array | None = None  # the score at which a peak lies
 
 

@@ -50,6 +50,9 @@ def _fit(sample: Sample, metric: OfMeans, player: Player, sums: Array) -> Fit:
     value = np.clip(finite(metric.function(*means)), metric.low, metric.high)
     slope = slopes(metric.function, list(means))
 
+    def moved(move: Array) -> Array:
+        return metric.function(means[0] + move / slope[0])  # type: ignore[no-any-return]
+
     def interval(spread: Spread) -> Ends:
         freedom = np.minimum(spread.freedom, sample.size - 1)
         error = np.sqrt(spread.variance * (1 + 1 / (sample.size - 1)))
@@ -62,7 +65,7 @@ def _fit(sample: Sample, metric: OfMeans, player: Player, sums: Array) -> Fit:
             # At a bound, both the room that is left and the spread are only rounding.
             down, up = np.where(metric.high - value < 1e-13, 0.0, (down, up))
             return stretched(metric, value, (down, up))
-        low, high = (metric.function(means[0] + move / slope[0]) for move in (down, up))
+        low, high = moved(down), moved(up)
         return np.where(np.isnan(low) & ~np.isnan(high), metric.low, low), high
 
     influence: Influence = partial(
@@ -79,6 +82,7 @@ def _fit(sample: Sample, metric: OfMeans, player: Player, sums: Array) -> Fit:
         skewed=metric.skewed,
         cushion=0.0 if metric.skewed else unseen_row(sample, metric),
         rest=finite(metric.function(*others(sums) / others(mass))) if sample.slices > 1 else None,
+        moved=moved if len(means) == 1 else None,
     )
 
 
