@@ -325,9 +325,10 @@ def test_the_paths_for_large_data_give_the_same_report(task, options, shape, as_
 
 
 @pytest.mark.parametrize("options", [{}, {"weight": "w"}, {"count": "n", "threshold": "max:f1"}])
-def test_merging_repeated_rows_changes_nothing(monkeypatch, options):
+@pytest.mark.parametrize("steps", [100, 70])
+def test_merging_repeated_rows_changes_nothing(monkeypatch, options, steps):
     random = np.random.default_rng(0)
-    score = random.random(3000).round(2)
+    score = random.integers(steps + 1, size=3000) / steps
     columns = {"y_true": random.random(3000) < score, "y_score": score}
     columns |= {"w": random.exponential(size=3000), "n": random.integers(1, 4, 3000)}
     plain = classify(columns, sweep=True, **options).to_dict()

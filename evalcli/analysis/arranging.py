@@ -18,6 +18,7 @@ from evalcli.summaries.tally import Tally
 PIECE_ROWS = 2**17
 PROBED_PIECES = 8
 PROBE_ROWS = 512
+GRID = 10_000  # probabilities of up to four decimals can be counted without sorting
 MOST_SLICED_CLASSES = 2_000_000
 DEFAULT_BINS = 4
 
@@ -46,8 +47,14 @@ def _repeats(rows: Rows) -> bool:
 
 
 def _merged(rows: Rows) -> Rows:
-    assert rows.models[0].score is not None
-    whole, sides = Tally.of(rows.models[0].score, [rows.count]), []
+    score = rows.models[0].score
+    assert score is not None
+    steps = np.rint(score * GRID)
+    if (steps / GRID == score).all() and steps.min() >= 0 and steps.max() <= GRID:
+        counts = np.bincount(2 * steps.astype(np.intp) + rows.truth, rows.count)
+        at = np.flatnonzero(counts)
+        return Rows(at % 2 == 1, (Prediction(score=at // 2 / GRID),), counts[at].astype(float))
+    whole, sides = Tally.of(score, [rows.count]), []
     for truth in (False, True):
         side = whole.take(np.flatnonzero(rows.truth == truth))
         side.sort()

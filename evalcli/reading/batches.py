@@ -53,7 +53,10 @@ class Coded:
     @staticmethod
     def of(codes: Array, words: Sequence[str]) -> Coded:
         """From words that may repeat or go unused."""
-        used = np.flatnonzero(np.bincount(codes, minlength=len(words))).tolist()
+        if len(words) == 2 and len(codes):  # the usual labels, at a tenth of the cost
+            used = sorted({int(codes.min()), int(codes.max())})
+        else:
+            used = np.flatnonzero(np.bincount(codes, minlength=len(words))).tolist()
         if len(set(words)) == len(used) == len(words):
             return Coded(codes.astype(code_type(len(words)), copy=False), words)
         index: dict[str, int] = {}

@@ -39,7 +39,8 @@ class Scale:
             return UNDEFINED
         if self.decimals is None or abs(value) >= 1e9:
             return f"{value:{sign}.3g}"
-        return f"{value:{sign}z,.{self.decimals + more}f}"
+        # A difference keeps its side of zero, which the verdict goes by.
+        return f"{value + 0.0:{sign or 'z'},.{self.decimals + more}f}"
 
 
 def number(value: float | None, sign: str = "") -> str:
