@@ -18,7 +18,7 @@ T = TypeVar("T")
 MASS, SQUARE, COUNT = 0, 1, 2
 
 DOT_RUN = 2**13
-CHUNK_ROWS = 2**17
+CHUNK_ROWS = 3 * 2**16  # a usual piece whole; threads spend smaller steps waiting for the GIL
 
 
 def layer(layers: Array, which: int) -> Array:
