@@ -572,6 +572,7 @@ def test_a_rival_that_takes_a_needed_column_is_named_as_the_cause(column, role):
     ("own", "old", "options"),
     [
         ([2, -1, -0.5, -2], [0.9, 0.1, 0.8, 0.2], {"logits": True}),
+        ([0.4, -0.2, -0.1, -0.3], [0.9, 0.1, 0.8, 0.2], {"logits": True}),
         ([0.9, 0.3, 0.4, 0.1], [90, 10, 80, 20], {"threshold": 0.5}),
     ],
 )

@@ -21,7 +21,8 @@ from evalcli.analysis.fits.fit import Request
 from evalcli.analysis.gates import gate, gate_on_each
 from evalcli.analysis.mistakes import mistakes
 from evalcli.analysis.notes import notes_on, shift
-from evalcli.analysis.plan import Plan, chosen_metrics, offers
+from evalcli.analysis.offers import chosen_metrics, offers
+from evalcli.analysis.plan import Plan
 from evalcli.analysis.rules import Objective, Versus
 from evalcli.analysis.sample import Dummy, Sample
 from evalcli.analysis.slices import Slicing, slice_reports

@@ -12,7 +12,8 @@ import numpy as np
 from evalcli.analysis.classes import class_inflation
 from evalcli.analysis.distributions import critical
 from evalcli.analysis.folds import FOLDS, Folds, whole_row_folds
-from evalcli.analysis.plan import Offer, Plan
+from evalcli.analysis.offers import Offer
+from evalcli.analysis.plan import Plan
 from evalcli.analysis.rules import Objective
 from evalcli.analysis.sample import Decision, Sample
 from evalcli.analysis.tuning import Choice, Goal, choose
