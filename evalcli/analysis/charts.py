@@ -101,8 +101,9 @@ def _edges(least: float, most: float) -> Array:
 
 
 def _score_histogram(sample: Sample) -> Table:
-    least, most = sample.data.models[0].score_range or (0, 1)
-    edges = _edges(*((0, 1) if least >= 0 and most <= 1 and not sample.logits else (least, most)))
+    model = sample.data.models[0]
+    assert model.score_range
+    edges = _edges(*((0, 1) if model.is_in_unit_range and not sample.logits else model.score_range))
     flagged = counts_at(sample, 0, 0, np.array([-np.inf, *edges[1:-1], np.inf]))
     negative, positive = amounts(sample, np.maximum(-np.diff(flagged[[FP, TP]]), 0))
     return {"low": edges[:-1], "high": edges[1:], "negative": negative, "positive": positive}

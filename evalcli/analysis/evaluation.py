@@ -183,7 +183,7 @@ def _best_dummies(
 
 def _measured(sample: Sample, metric: Metric, fit: Fit, spread: Spread | None) -> Measured:
     if spread is None or fit.interval is None:
-        is_huge = sample.data.task == "regression" and sample.magnitude(0) > SQUARABLE
+        is_huge = sample.data.task == "regression" and sample.magnitude > SQUARABLE
         return Measured(metric, fit, None, None, OVERFLOW if is_huge else None)
     low, high = tidied(metric, fit.value, fit.interval(spread))
     noise = 1e-13 * np.abs(fit.value) + 1e-9 * np.abs(fit.value - finite(metric.perfect or 0, 0.0))

@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from evalcli.records import record
-from evalcli.summaries.compact import bits, row_keys, scramble
+from evalcli.summaries.compact import bits, own_keys, scramble
 from evalcli.summaries.moments import COUNT, layer
 from evalcli.summaries.ranking import Range, Ranking
 from evalcli.summaries.rows import Array, Rows, scaled, take
@@ -117,7 +117,7 @@ def _tied(low: float, high: float, part: Range) -> tuple[Array, Array]:
 def whole_row_folds(rows: Rows) -> Array:
     """Where a row's labels, or a group's rows, must stay together."""
     if rows.group is None:
-        return _fold(row_keys(Rows(rows.truth, rows.models[:1])))
+        return _fold(own_keys(rows))
     # Each run of five groups is dealt from a random start, so that no fold is left empty.
     run, place = np.divmod(rows.group, FOLDS)
     return (place + _fold(scramble(run))) % FOLDS  # type: ignore[no-any-return]

@@ -9,12 +9,7 @@ import numpy as np
 
 from evalcli.analysis.plan import Plan
 from evalcli.errors import InputError, listing
-from evalcli.metrics.kinds import (
-    Metric,
-    OfBins,
-    OfClasses,
-    OfSteps,
-)
+from evalcli.metrics.kinds import Metric, OfBins, OfClasses, OfSteps
 from evalcli.metrics.registry import defaults, find, is_per_class
 from evalcli.records import record
 from evalcli.summaries.rows import Dataset, Model, Rows

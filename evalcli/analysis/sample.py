@@ -147,9 +147,10 @@ class Sample:
         """Of a model's predicted values in each slice, or of the true ones."""
         return self._outline(model)[0]  # type: ignore[no-any-return]
 
-    def magnitude(self, model: int) -> float:
+    @once
+    def magnitude(self) -> float:
         """The size of the largest true or predicted value."""
-        return float(max(abs(self._outline(m)[1:]).max() for m in (None, model)))
+        return float(max(abs(self._outline(m)[1:]).max() for m in (None, 0)))
 
     def _outline(self, model: int | None) -> Array:
         """(3, slices): the mean, the least and the greatest value."""

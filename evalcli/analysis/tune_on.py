@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from evalcli.summaries.compact import row_keys
+from evalcli.summaries.compact import own_keys
 from evalcli.summaries.rows import Array, Dataset, Rows
 
 COMPARED_ROWS = 50_000
@@ -16,7 +16,7 @@ def same_rows(one: Dataset, other: Dataset) -> bool:
     """In any order."""
 
     def checksum(data: Dataset) -> int:
-        return sum(data.parts.gather(lambda rows: int(_keys(rows).sum()))) % 2**64
+        return sum(data.parts.gather(lambda rows: int(own_keys(rows).sum()))) % 2**64
 
     return one.rows == other.rows and checksum(one) == checksum(other)
 
@@ -45,9 +45,5 @@ def _some_identities(data: Dataset, every: int) -> Array:
 
 
 def _some_keys(every: int, rows: Rows) -> Array:
-    keys = _keys(rows)
+    keys = own_keys(rows)
     return np.unique(keys[keys % np.uint64(every) == 0])
-
-
-def _keys(rows: Rows) -> Array:
-    return row_keys(Rows(rows.truth, rows.models[:1]))

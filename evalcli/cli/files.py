@@ -10,6 +10,7 @@ from pathlib import Path
 
 from evalcli.cli.formats import BY_SUFFIX
 from evalcli.cli.settings import Settings
+from evalcli.documents import is_document
 from evalcli.errors import InputError
 
 
@@ -63,8 +64,6 @@ def write_all(contents: Mapping[str, Iterable[bytes]]) -> None:
 
 def _inputs(preds: str, settings: Settings) -> Iterator[str | int]:
     """Every file that the run may read, as a path or a descriptor."""
-    from evalcli.reading.files import DOCUMENTS
-
     options = settings.options
     sources = [preds, options.truth_file, options.train, options.tune_on, settings.config]
     sources += [*options.plugin, *(source for _, source in options.vs)]
@@ -77,7 +76,7 @@ def _inputs(preds: str, settings: Settings) -> Iterator[str | int]:
         for match in [path] if os.path.exists(path) else glob.iglob(path, recursive=True):
             yield match
             for folder, _, names in os.walk(match):
-                shards = (name for name in names if not name.lower().endswith(DOCUMENTS))
+                shards = (name for name in names if not is_document(name))
                 yield from (os.path.join(folder, name) for name in shards)
 
 

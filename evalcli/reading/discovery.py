@@ -92,10 +92,12 @@ def _find_extras(layout: Layout, options: Options) -> None:
     for name in dict.fromkeys(name for terms in options.slicings for name, _ in terms):
         by = column(name, "--by", "either", required=False)
         source = layout.sources[by.file]
-        is_measured = roles.starts_with_fractions(source, by.name, options)
         if name in asked:
             by = by._replace(kind="number" if asked[name] else "label")
-        elif is_measured and len(set(source.words(by.name))) > MOST_VERSIONS:
+        elif (
+            roles.starts_with_fractions(source, by.name, options)
+            and len(set(source.words(by.name))) > MOST_VERSIONS
+        ):
             by = by._replace(kind="number")
         layout.by[name] = by
 
@@ -111,7 +113,9 @@ def _set_truth(layout: Layout, source: Source, columns: Sequence[str], options: 
                 f"{'regress' if kind == 'number' else '--label-sep'} takes one truth column, not "
                 f"{listing(shown(f.title) for f in layout.truth)}. Choose one with --truth."
             )
-    elif kind == "label" and roles.holds_sets(source, layout.truth[0], options):
+    elif kind == "label" and (
+        roles.holds_sets(source, layout.truth[0], options) or options.label_sep
+    ):
         layout.label_sep = options.label_sep or ITEM_SEPARATOR
         layout.truth = (layout.truth[0]._replace(required=False),)  # empty: a row without labels
 
@@ -188,7 +192,7 @@ def _refuse_as_rival(reserved: set[str], usual: Collection[str], role: str) -> N
 def _unnamed_truth(layout: Layout, options: Options, taken: set[str]) -> list[str]:
     main, home = layout.sources[0], layout.sources[-1]
     taken = taken | id_columns(layout, home)
-    free = [name for name in home.columns if name not in taken and not names.is_unnamed(name)]
+    free = roles.free_columns(home, taken)
     columns: list[str] = []
     if options.no_header and home is main:
         columns = free[:1] if len(main.columns) == 2 else []

@@ -17,7 +17,6 @@ from evalcli.records import record
 from evalcli.urls import URL, public_name
 
 _ARROW_SCHEMES = ("s3://", "gs://", "gcs://", "hdfs://", "abfs://", "abfss://", "file://")
-DOCUMENTS = (".md", ".html", ".xml", ".png", ".svg")  # beside shards: a README, an earlier report
 _COMPRESSIONS = {
     "gzip": rb"\x1f\x8b",
     "zstd": rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18",

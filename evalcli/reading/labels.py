@@ -168,8 +168,8 @@ def classes_named(fields: Sequence[Field], labels: Collection[str]) -> list[str]
     titles = [field.name if field.item is None else str(field.item) for field in fields]
     short, *others = names.shortenings(titles)
     readings = [titles, short, *others]
-    unsigned = [re.sub(r"(?i)^.+?[_. -](?=prob)", "", title) for title in titles]  # old_prob_1
-    for texts in (unsigned, titles, short):
+    tails = [re.sub(r"(?i)^.+?[_. -](?=prob)", "", title) for title in titles]  # of old_prob_1
+    for texts in (tails, titles, short):
         if all(parts := list(map(names.class_in, texts))):
             readings.insert(1, [part[1] for part in parts if part])
     find = label_finder([*labels, *absent_partner(sorted(labels))])

@@ -81,7 +81,8 @@ def add_rival_file(
             f"--vs: no column of {source.name} has a usual name for predictions, or the name "
             f"that {layout.sources[0].name} uses. {source.described()}"
         )
-    if is_kaggle and (unused := _other_columns(source, {*taken, *(f.name for f in model.fields)})):
+    taken |= {field.name for field in model.fields}
+    if is_kaggle and (unused := roles.free_columns(source, taken)):
         layout.notes.append(
             f"The predictions of {name} were read from {shown(model.fields[0].title)}, "
             f"not from {listing(map(shown, unused), 3)}."
@@ -90,10 +91,6 @@ def add_rival_file(
     layout.models.append(replace(model, pred=pred, score=score))
     usual = [n for n in source.columns if names.key(n) in names.TRUTH and not is_kaggle]
     expect_same_truth(layout, link, source, truth or usual)
-
-
-def _other_columns(source: Source, taken: set[str]) -> list[str]:
-    return [name for name in source.columns if name not in taken and not names.is_unnamed(name)]
 
 
 def _in_order_of(ours: Sequence[Field], theirs: tuple[Field, ...]) -> tuple[Field, ...]:

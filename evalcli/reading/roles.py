@@ -88,9 +88,14 @@ def by_name(
     return found
 
 
+def free_columns(source: Source, taken: Collection[str] = ()) -> list[str]:
+    """Those that have a name and no role yet."""
+    return [name for name in source.columns if name not in taken and not names.is_unnamed(name)]
+
+
 def lone_column(source: Source, taken: Collection[str], options: Options) -> list[str]:
     """The only column left, unless its name looks like the first row of a file without a header."""
-    free = [name for name in source.columns if name not in taken and not names.is_unnamed(name)]
+    free = free_columns(source, taken)
     if len(free) != 1:
         return []
     is_data = number(free[0], ".") is not None or free[0] in source.words(free[0])
@@ -120,7 +125,7 @@ def not_found(source: Source, option: str) -> InputError:
 
 
 def refuse_old_pycaret(source: Source, options: Options) -> None:
-    named = [name for name in source.columns if not names.is_unnamed(name)]
+    named = free_columns(source)
     is_settled = options.pred or (
         options.truth and (options.score or "label" in map(names.key, options.truth))
     )
@@ -155,10 +160,10 @@ def _is_matrix(lists: Sequence[list[Any]]) -> bool:
 
 def holds_sets(source: Source, field: Field, options: Options) -> bool:
     if any(isinstance(value, list) for value in source.heads([field.name])[0]):
-        return field.item is None or options.label_sep is not None
+        return field.item is None
     words = {word for word in source.words(field.name) if not is_missing_word(word)}
     if options.task in ("binary", "multiclass") or not all(map(BRACKETED.fullmatch, words)):
-        return options.label_sep is not None
+        return False
     odd = sorted((word for word in words if not LIST_OF_TEXTS.fullmatch(word)), key=len)
     if odd and (len(odd) < len(words) or any("," in word or " " in word for word in odd)):
         raise InputError(
@@ -166,7 +171,7 @@ def holds_sets(source: Source, field: Field, options: Options) -> bool:
             f"{shown(odd[-1])}. Write labels as a|b with --label-sep '|', or keep the lists in "
             "Parquet or JSON Lines. If each text is one class, add --task multiclass."
         )
-    return options.label_sep is not None or len(words) > len(odd)
+    return len(words) > len(odd)
 
 
 def head_numbers(values: Sequence[Any], options: Options) -> list[float] | None:
@@ -264,7 +269,7 @@ class ModelFinder:
             labels.update(source.words(pred[0]))
         partner = absent_partner(sorted(labels))
         find = label_finder([*labels, *partner])
-        free = (n for n in source.columns if n not in taken and not names.is_unnamed(n))
+        free = free_columns(source, taken)
         affixed = {name: names.class_in(name.removeprefix(f"{self._stem}_")) for name in free}
         _check_width([name for name, parts in affixed.items() if parts], source.name + " has")
         families: dict[str, dict[str, bool]] = defaultdict(dict)  # whether each names a label

@@ -8,6 +8,7 @@ from dataclasses import replace
 from io import BytesIO
 from typing import Any
 
+from evalcli.documents import is_document
 from evalcli.errors import InputError, listing, suggestion
 from evalcli.options import Options
 from evalcli.reading import names
@@ -16,7 +17,7 @@ from evalcli.reading.blocks import Bundle, TextInput, head_lines
 from evalcli.reading.cells import Cells, word_of
 from evalcli.reading.dialect import Dialect, sniff
 from evalcli.reading.encoding import as_utf8
-from evalcli.reading.files import DOCUMENTS, File, Stream, decompressed, find_files, is_path
+from evalcli.reading.files import File, Stream, decompressed, find_files, is_path
 from evalcli.reading.frames import FrameTable
 from evalcli.reading.spelling import decimal_mark, number, shown
 from evalcli.reading.tables import HEAD_ROWS, Piece, Table, Wanted
@@ -61,7 +62,7 @@ class Source:
         if is_path(data):
             path = os.fsdecode(data)
             self.name, found = public_name(path), find_files(path)
-            self._files = [f for f in found if not f.path.lower().endswith(DOCUMENTS)] or found
+            self._files = [f for f in found if not is_document(f.path)] or found
             if skipped := sorted({f.name for f in found} - {f.name for f in self._files}):
                 self.notes.append(f"Not read, being no data files: {listing(skipped, 3)}.")
             self._tables = self._open_each()

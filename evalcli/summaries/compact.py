@@ -43,6 +43,11 @@ def row_keys(rows: Rows) -> Array:
     return keys
 
 
+def own_keys(rows: Rows) -> Array:
+    """The same from the truth and the evaluated model alone, so that rivals change nothing."""
+    return row_keys(Rows(rows.truth, rows.models[:1]))
+
+
 def bits(values: Array) -> Array:
     """The numbers' bit patterns, with one zero."""
     return np.add(values, 0.0, dtype=float).view(np.uint64)

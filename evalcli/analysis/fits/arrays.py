@@ -14,7 +14,7 @@ from evalcli.analysis.intervals import Ends, finite, stretched
 from evalcli.analysis.sample import Dummy, Player, Sample
 from evalcli.errors import InputError
 from evalcli.metrics.kinds import OfArrays
-from evalcli.summaries.compact import distinct, row_keys
+from evalcli.summaries.compact import distinct, own_keys, row_keys
 from evalcli.summaries.ranking import by_slice
 from evalcli.summaries.rows import Array, LabelSets, Rows, concatenate, take
 
@@ -50,7 +50,7 @@ def _slices(sample: Sample) -> list[Rows]:
     def collect() -> list[Rows]:
         rows = concatenate(list(sample.data.parts.gather(sample.decide)))
         # Rivals and weights only break ties, so that they leave the model's resamples alone.
-        keys = row_keys(Rows(rows.truth, rows.models[:1]))
+        keys = own_keys(rows)
         if len(rows.models) > 1:
             keys ^= row_keys(rows) >> np.uint64(44)
         weight = _weight(rows)

@@ -45,8 +45,7 @@ def _sums(jobs: list[tuple[Terms, Reader]], view: View) -> list[Array]:
 
 def _fit(sample: Sample, metric: OfMeans, player: Player, sums: Array) -> Fit:
     mass = sample.totals[MASS]
-    means = sums / mass
-    means = finite(means)  # a formula could turn an overflow into a plausible 0 or 1
+    means = finite(sums / mass)  # a formula could turn an overflow into a plausible 0 or 1
     value = np.clip(finite(metric.function(*means)), metric.low, metric.high)
     slope = slopes(metric.function, list(means))
 
