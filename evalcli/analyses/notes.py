@@ -91,7 +91,7 @@ def _stray_classes(sample: Sample, metrics: Sequence[Metric]) -> Iterator[str]:
 
 
 def _shift(sample: Sample, train: Sample | None) -> Iterator[str]:
-    """Dummies that learnt other class shares are easy to beat."""
+    """The class whose share differs most between --train and these rows, if beyond chance."""
     if train is None or not sample.task.has_classes:
         return
     (here, rows), (there, trained) = (
@@ -109,7 +109,7 @@ def _shift(sample: Sample, train: Sample | None) -> Iterator[str]:
         label = listing([sample.task.outputs(sample.data)[at]])
         yield (
             f"The class '{label}' is {100 * there[at]:.3g}% of --train but {100 * here[at]:.3g}% "
-            "of these rows, which makes the dummies easier to beat."
+            "of these rows."
         )
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from evalcli.analyses.study import Study
+from evalcli.inference.estimators.outputs import of_one_output
 from evalcli.inference.table import Entry, Questions
 from evalcli.metrics.kinds import Metric
 from evalcli.metrics.registry import averaged, built_in
@@ -42,7 +43,9 @@ def shown_with(report: Results, other: str, *verdicts: Verdict) -> list[str]:
 
 def contests(study: Study, report: Results) -> list[Contest]:
     """The lead metric's, then the others. Unreported ones are worked out only if none is won."""
-    names = dict.fromkeys([study.lead.name, *(n for n in SIGNS_OF_SKILL if n in report.metrics)])
+    output = _lead_output(study)
+    signs = [name if output is None else f"{name}[{output}]" for name in SIGNS_OF_SKILL]
+    names = dict.fromkeys([study.lead.name, *(name for name in signs if name in report.metrics)])
     found = [reported(report, name) for name in names]
     for by_labels in (True, False):  # counts need no pass over the rows, so they go first
         if any(contest.verdict == "better" for contest in found):
@@ -53,6 +56,11 @@ def contests(study: Study, report: Results) -> list[Contest]:
     return found
 
 
+def _lead_output(study: Study) -> str | None:
+    """Where the lead metric is of one of a regression's outputs, the others show nothing."""
+    return study.lead.label if study.data.outputs else None
+
+
 def _signs_of_skill(study: Study) -> list[Metric]:
     able = study.capabilities[0]
     plain = replace(study.plan, named=(), settings=replace(study.plan.settings, cost={}))
@@ -60,6 +68,8 @@ def _signs_of_skill(study: Study) -> list[Metric]:
     found = [metric for name in SIGNS_OF_SKILL for metric in usual if metric.name == name]
     if study.task.has_label_sets and able.labels:  # which have no mcc; this too is 0 for any guess
         found.append(averaged(built_in("youden_j"), "macro"))
+    if (output := _lead_output(study)) is not None:
+        return [study.sample.shared(of_one_output, metric, output) for metric in found]
     return found
 
 
