@@ -52,7 +52,8 @@ def refuse_totals(scan: Scan, truth: Sequence[Field], predictions: Sequence[Fiel
         for file, row, caption in find(scan, fields, captions):
             problem = f"{shown(caption)} marks a totals row. Remove it, or skip it with --where."
             raise scan.line_indexes[file].error(RowError(None, row, problem))
-    if (bare := _bare_sum(scan, fields)) is not None:
+    # One column alone may hold half of its sum by chance.
+    if truth and (bare := _bare_sum(scan, fields)) is not None:
         problem = "this row holds the totals of the others. Remove it, or skip it with --where."
         raise scan.line_indexes[0].error(RowError(None, bare, problem))
 

@@ -254,3 +254,46 @@ def test_many_whole_numbers_are_not_taken_for_classes_even_when_sorted():
     data = {"y": truth, "a_pred": truth, "b_pred": truth // 2}
     assert "--task" in refused(data)
     assert models(data, task="regression").task == "regression"
+
+
+def stacked(rows=30):
+    values = np.random.default_rng(0).gamma(9, 10, size=(3, rows)).round(2)
+    each = {"id": [f"i{at}" for at in range(rows)], "y": values[0]}
+    tables = (
+        pd.DataFrame(each | {"model": name, "pred": said})
+        for name, said in zip("ab", values[1:], strict=True)
+    )
+    return pd.concat(tables, ignore_index=True)
+
+
+@pytest.mark.parametrize("caption", [{"model": "Total"}, {"id": "Total"}, {}])
+def test_a_totals_row_of_a_long_table_is_refused_as_that(caption):
+    table = stacked()
+    total = pd.DataFrame([{**table[["y", "pred"]].sum(), **caption}])
+    message = refused(write(pd.concat([table, total]).to_csv(index=False).encode()))
+    assert "line 62" in message and "totals" in message
+
+
+def test_a_long_table_beside_a_truth_file_points_to_compare():
+    table = stacked()
+    said, truth = table.drop(columns="y"), table[["id", "y"]][:30]
+    with pytest.raises(InputError, match=r"'model' names several models.* evalcli compare"):
+        load(said, "regress", truth_file=truth)
+    assert names(models(said, truth_file=truth)) == ["a", "b"]
+    assert "evalcli compare" not in refused(pd.concat([said, said]), truth_file=truth)
+
+
+def test_extract_finds_the_columns_of_responses():
+    said = ["Answer: 1", "So, 2", "no idea"]
+    data = {"gold": [1, 2, 3], "prompt": said, "response_a": said, "b_output": said[::-1]}
+    data |= {"output_tokens": [7, 8, 9], "reference_response": said, "output_kind": ["x"] * 3}
+    found = models(data, extract=r"\d", missing_wrong=True)
+    assert names(found) == ["response_a", "b_output"]
+
+
+def test_a_glob_of_marks_names_the_models():
+    data = "id,ok_a,ok_b,old / 1,1,0,1 / 2,1,1,0 / 3,0,0,0"
+    assert names(models(data, correct="ok_*")) == ["ok_a", "ok_b"]
+    assert load(data, correct="*_a").input["correct"] == "ok_a"
+    with pytest.raises(InputError, match="evalcli compare"):
+        load(data, correct="ok_*")

@@ -14,9 +14,11 @@ from evalcli.errors import InputError, listing
 from evalcli.execution.parts import Parts
 from evalcli.reading.columns.batches import Batch, Field, RowError
 from evalcli.reading.columns.line_index import LineIndex
+from evalcli.reading.columns.literals import shown
 from evalcli.reading.join.agreement import refuse_disagreement
 from evalcli.reading.join.buckets import bucket_count, by_id, by_place, even_starts, rows_of
 from evalcli.reading.join.matching import Matcher, Mismatch, Strays, side_by_side
+from evalcli.reading.roles.extras import model_columns
 from evalcli.reading.roles.layout import Layout, Link
 from evalcli.reading.roles.links import is_draw
 
@@ -114,6 +116,12 @@ def _refuse_mismatch(
                 f"the id {first} is a duplicate.{more} Name a unique column with --id, or number "
                 "the rows of each id in a column called repeat, on both sides."
             )
+            owners = model_columns(layout.sources[field.file])
+            if owners and not layout.models[0].name:  # compare has cut a long table already
+                problem += (
+                    f" If {shown(owners[0])} names several models, rank them with evalcli "
+                    "compare, or choose one with --where."
+                )
             raise RowError(field, repeats.examples[0][0], problem)
     files = [layout.sources[0].name, link.other.name]
     problems = [

@@ -21,7 +21,12 @@ from evalcli.reading.loading import load, load_whole, scan_paired
 from evalcli.reading.models import task
 from evalcli.reading.models.files import lay_out_files, named_inputs
 from evalcli.reading.models.limits import check_count
-from evalcli.reading.models.long import lay_out_long, owner_columns, unstacked
+from evalcli.reading.models.long import (
+    lay_out_long,
+    owner_columns,
+    refuse_stacked_totals,
+    unstacked,
+)
 from evalcli.reading.models.wide import candidates, lay_out_wide
 from evalcli.reading.opening import Inputs, opened
 from evalcli.reading.roles.discovery import Opener, start_layout
@@ -134,6 +139,7 @@ def load_models(
         return load(layout, options, line_indexes, progress), layout
     files, notes = load_whole(layout, options, line_indexes, progress)
     if layout.keys:
+        refuse_stacked_totals(files[0], layout, line_indexes[0])
         files, layout = unstacked(files, layout, line_indexes, options)
     parts, dropped, shortfall = paired(files, layout, line_indexes, options.drop_missing)
     del files

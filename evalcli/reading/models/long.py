@@ -18,6 +18,7 @@ from evalcli.reading.columns import names
 from evalcli.reading.columns.batches import Batch, Categorical, Field, RowError, take_column
 from evalcli.reading.columns.line_index import LineIndex
 from evalcli.reading.columns.literals import shown
+from evalcli.reading.columns.survey import Scan
 from evalcli.reading.formats.sources import Source
 from evalcli.reading.models.limits import check_count
 from evalcli.reading.roles import finder
@@ -26,6 +27,7 @@ from evalcli.reading.roles.extras import is_row_id, model_columns
 from evalcli.reading.roles.finder import ModelColumns
 from evalcli.reading.roles.layout import Layout, Link
 from evalcli.reading.roles.links import repeat_columns
+from evalcli.reading.totals import refuse_totals
 from evalcli.summaries.compact import distinct
 
 _Words = tuple[str, ...]  # one of each column that says whose a row is
@@ -58,6 +60,13 @@ def lay_out_long(source: Source, options: ReadOptions, open_source: Opener) -> L
         pairing = dict.fromkeys([ids[0], *folds])
         layout.keys += (Field(source.number, name, "text", required=False) for name in pairing)
     return layout
+
+
+def refuse_stacked_totals(table: Parts[Batch], layout: Layout, line_index: LineIndex) -> None:
+    """Once the table is cut, such a row would pass for a model, or for a row that others lack."""
+    own_truth = [field for field in layout.truth if not field.file]
+    scan = Scan(table, [line_index], layout.sources[0].name)
+    refuse_totals(scan, own_truth, layout.models[0].fields)
 
 
 def unstacked(

@@ -21,6 +21,7 @@ from evalcli.reading.roles.layout import Layout, id_columns
 from evalcli.reading.roles.links import other_shared_columns
 from evalcli.reading.roles.proposal import side_by_side
 from evalcli.reading.roles.samples import Sample, fits
+from evalcli.reading.targets.rewriting import answer_pattern
 
 
 def candidates(source: Source, options: ReadOptions) -> list[str]:
@@ -34,6 +35,13 @@ def candidates(source: Source, options: ReadOptions) -> list[str]:
     if options.command == "classify" or len(found) < 2:  # rf_score may be on any scale
         worded = free.samples(filter(conventions.has_model_word, free.free))
         found.update(sample.name for sample in worded if sample.has_fractions)
+    if pattern := answer_pattern(options.extract):
+        texts = free.samples(filter(conventions.is_response, free.free))
+        found.update(
+            each.name
+            for each in texts
+            if each.numbers is None and any(map(pattern.search, source.words(each.name)))
+        )
     if options.command == "regress":
         for stem, each in quantiles.forecasts(source, truth, options).items():
             point = source.find(stem) if len(each) > 1 else None  # latency_p90 is a feature
@@ -81,7 +89,8 @@ def lay_out_wide(source: Source, options: ReadOptions, open_source: Opener) -> L
 
 
 def _patterns(options: ReadOptions) -> tuple[str, ...]:
-    return options.models + options.pred + options.score
+    marks = (options.correct,) if options.correct and has_magic(options.correct) else ()
+    return options.models + options.pred + options.score or marks
 
 
 def _with_their_scores(models: Sequence[ModelColumns]) -> list[ModelColumns]:

@@ -47,6 +47,7 @@ ASIDES = KEYS | _set(
 QUANTITIES = _set("time year month week day hour rate count latency len length weight rank group")
 ADJECTIVES = _set("predicted forecasted fitted actual observed measured")
 _MARKS = _set("correct right pass passed solved success match")  # of a row that was got right
+_RESPONSES = _set("response output completion generation reply")  # a language model's text
 _FILLERS = _set("y is ground point value values class of")
 
 # Tools that write the confidence in the predicted class: (labels, confidence).
@@ -90,6 +91,13 @@ def is_mark(name: str) -> bool:
 def has_model_word(name: str) -> bool:
     """Whether it is called a prediction or a score, as rf_pred is and prediction_id is not."""
     return bool({"pred", "score"}.intersection(roles_in(name))) and not is_aside(name)
+
+
+def is_response(name: str) -> bool:
+    """Whether it is called a model's text, as response_a is and expected_output is not."""
+    found = set(words(name))
+    is_truth = found & (WORDS["truth"] | WHOLE_NAMES["truth"] | TWO_FACED)
+    return bool(found & _RESPONSES) and not (is_truth or is_aside(name))
 
 
 def rest(name: str) -> str:

@@ -30,7 +30,7 @@ def find_truth(
     """Its columns in the layout's last file."""
     main, home = layout.sources[0], layout.sources[-1]
     if options.correct is not None:
-        return [finder.one(main, options.correct, "--correct")]
+        return finder.given(main, [options.correct], "--correct")[:1]
     named = _named_model(main, options)
     taken = layout.names_in(home) | ({*named, *reserved} if home is main else set())
     if problem := finder.old_pycaret(main, options):

@@ -3,11 +3,11 @@
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from evalcli.errors import InputError, Retry
+from evalcli.errors import InputError, Retry, listing
 from evalcli.options import ReadOptions
 from evalcli.reading.columns import names
 from evalcli.reading.columns.batches import Field
-from evalcli.reading.columns.literals import is_fraction
+from evalcli.reading.columns.literals import is_fraction, shown
 from evalcli.reading.formats.sources import Source
 from evalcli.reading.roles import conventions, finder, quantiles
 from evalcli.reading.roles.class_columns import class_columns, summing_to_one, with_class_list
@@ -56,6 +56,12 @@ class ModelFinder:
         options = self._options
         if options.correct is not None:
             marks = finder.given(source, [options.correct], "--correct")
+            if len(marks) > 1:
+                raise InputError(
+                    f"--correct matches {listing(map(shown, marks))} in {source.name}. Name one "
+                    "column, or rank them as models with evalcli compare.",
+                    Retry("To rank them", "compare"),
+                )
             return self.of_columns(source, name, marks, is_given=True)
         pred = finder.given(source, options.pred, "--pred", taken)
         score = finder.given(source, options.score, "--score", [*taken, *pred])

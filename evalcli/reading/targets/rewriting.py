@@ -27,7 +27,7 @@ class Rewriter:
     def of(layout: Layout, options: ReadOptions) -> "Rewriter":
         answers = {f: None for model in layout.models for f in model.pred if f.kind == "label"}
         listed = [model for model in layout.models if model.class_list]
-        return Rewriter(_compiled(options.extract), list(answers), listed)
+        return Rewriter(answer_pattern(options.extract), list(answers), listed)
 
     def __call__(self, batch: Batch) -> Batch:
         for field in self.answers:
@@ -42,7 +42,7 @@ class Rewriter:
         return batch
 
 
-def _compiled(pattern: str | None) -> re.Pattern[str] | None:
+def answer_pattern(pattern: str | None) -> re.Pattern[str] | None:
     try:
         return None if pattern is None else re.compile(pattern)
     except (re.error, OverflowError, RecursionError) as error:
