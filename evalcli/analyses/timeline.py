@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from evalcli.data.dataset import Dataset
-from evalcli.data.rows import Array, Rows, concatenate, take
+from evalcli.data.rows import Array, Rows, concatenate, id_text, take
 from evalcli.inference.past import series_of
 from evalcli.results import Table
 from evalcli.results.forecasts import Timeline
@@ -31,6 +31,7 @@ def timeline(data: Dataset) -> Timeline:
         len(known) > 1,
         data.times.is_date,
         None if latest.number is None else int(latest.number[latest.time.argmax()]),
+        None if latest.series_name is None else id_text(latest.series_name[0]),
     )
 
 
@@ -54,7 +55,13 @@ def _sizes(rows: Rows) -> Array:
 
 def _thinned_and_latest(series: float, stride: int, rows: Rows) -> tuple[Rows, Rows]:
     assert rows.time is not None
-    bare = Rows(rows.truth, rows.models[:1], time=rows.time, number=rows.number)
+    bare = Rows(
+        rows.truth,
+        rows.models[:1],
+        time=rows.time,
+        number=rows.number,
+        series_name=rows.series_name,
+    )
     at = np.flatnonzero(series_of(rows) == series)
     at = at[rows.time[at].argsort()]
     return take(bare, at[::stride]), take(bare, at[-LATEST_POINTS:])

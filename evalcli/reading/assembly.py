@@ -35,6 +35,7 @@ class RowsEncoder:
     has_counts: bool
     is_numbered: bool
     id: Field | None
+    series_name: Field | None
     dependence: Dependence
     spent: frozenset[Field]  # without these the rows hold only labels, and are folded
 
@@ -57,6 +58,7 @@ class RowsEncoder:
             key=as_array(batch.columns[ties.id]).astype(np.int64) if ties.id else None,
             time=ties.time(batch) if ties.time else None,
             series=ties.series(batch) if ties.series else None,
+            series_name=arrow.padded(batch.columns[self.series_name]) if self.series_name else None,
         )
 
 
@@ -76,6 +78,7 @@ def assemble(scan: Scan, layout: Layout, options: ReadOptions, like: Dataset | N
         survey.has_counts,
         options.names_rows,
         layout.extras.get("id"),
+        layout.series_name,
         ties,
         _spent(scan, layout, ties, options),
     )

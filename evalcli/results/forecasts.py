@@ -27,6 +27,7 @@ class Timeline:
     is_one_of_several: bool
     is_date: bool  # times are seconds since 1970
     row: int | None = None  # of its latest value, to find it by: a picture holds no ids
+    name: str | None = None  # its value of --series
 
 
 def weakest_first(outputs: Mapping[str, OutputReport]) -> list[str]:

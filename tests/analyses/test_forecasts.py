@@ -16,6 +16,7 @@ import evalcli
 from evalcli import InputError, regress
 from evalcli.inference import past
 from evalcli.render.pictures.catalogue import charts_of
+from evalcli.render.pictures.forecasts import forecast_plots
 from evalcli.render.terminal import to_text
 from tests.metrics.oracles_forecasts import ORACLES
 from tests.support import assert_same_report, write_shards
@@ -287,3 +288,15 @@ def test_it_is_shown_on_one_screen_and_in_every_form(data, options, scope, chart
     lines = to_text(regress(data, **options)).splitlines()
     assert len(lines) <= 23
     assert any(line.startswith(scope.title()) for line in lines)
+
+
+def test_a_chart_names_its_series_by_the_value_of_series_but_never_by_an_id():
+    actual = np.arange(60.0) % 7 + np.repeat([0, 50], 30)
+    data = {"shop": np.repeat(["north", "south"], 30), "day": np.arange(60) % 30}
+    data |= {"actual": actual, "forecast": actual + 1}
+    named, grouped = (
+        next(forecast_plots(regress(data, time="day", plot=True, **{role: "shop"}))).subtitle
+        for role in ("series", "group")
+    )
+    assert named.endswith("of the series south")
+    assert grouped.endswith("of the series in row 60")

@@ -20,6 +20,8 @@ def find_extras(layout: Layout, options: ReadOptions) -> None:
         if (name := getattr(options, role)) is not None:
             field = named_field(layout, name, f"--{role}", "text")
             layout.extras[role] = field._replace(form="key")
+            if role == "series" and options.names_rows:
+                layout.series_name = field
     if options.time is not None:
         layout.extras["time"] = _time_field(layout, options.time)
     ids = [link.ids[0].name for link in layout.links if link.ids]

@@ -7,6 +7,7 @@ import numpy as np
 
 from evalcli.render.pictures.model import Axis, Chart, Numbers, Plot, Series, straight
 from evalcli.render.pictures.residuals import of_output
+from evalcli.render.text import shortened
 from evalcli.results import Results
 from evalcli.results.forecasts import OutputReport, Timeline, percent, promised
 from evalcli.results.numbers import number
@@ -54,7 +55,9 @@ def _over_time(report: Results, line: Timeline, in_text: bool, is_whole: bool) -
     subtitle = "every row"
     if len(time) < line.rows:
         subtitle = f"{'' if is_whole else 'the last '}{len(time):,} of {line.rows:,} rows"
-    if line.is_one_of_several:
+    if line.is_one_of_several and line.name:
+        subtitle += f" of the series {shortened(line.name, 30)}"
+    elif line.is_one_of_several:
         subtitle += f" of the series in row {line.row:,}" if line.row else " of the largest series"
     x = replace(x, ticks=_date_ticks(time[0], time[-1])) if line.is_date else x
     return Plot("last_value", "Truth and forecast", subtitle, x, y, series, part="Over time")
