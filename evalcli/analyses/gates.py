@@ -64,13 +64,15 @@ def _on_each(rule: Rule, results: Results, least: int) -> Gate:
     judged.sort(key=lambda pair: pair[0].rank)
     failed = [each for outcome, each in judged if not outcome.passed]
     worst, where = judged[0]
-    message = f"holds in all {len(judged):,} slices; the nearest is"
-    if failed:
-        message = f"fails in {len(failed):,} of {len(judged):,} slices"
-        message += (
-            f" ({_named([each.by for each in failed])}); the worst is" if len(failed) > 1 else ","
-        )
-    message += f" {_named([where.by])}: {worst.message}{small}{_too_small(rule, failed, results)}"
+    if not failed:
+        tally = f"holds in all {len(judged):,} slices; the nearest is"
+    elif len(failed) == 1:
+        tally = f"fails in 1 of {len(judged):,} slices,"
+    else:
+        which = _named([each.by for each in failed])
+        tally = f"fails in {len(failed):,} of {len(judged):,} slices ({which}); the worst is"
+    message = f"{tally} {_named([where.by])}: {worst.message}{small}"
+    message += _too_small(rule, failed, results)
     return Gate(rule.text, not failed, worst.observed, message, [s.by for s in failed], skipped)
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -18,7 +17,7 @@ from evalcli.metrics.probability import EPSILON
 from evalcli.results import ClassReport, Results
 from evalcli.summaries.confusion import Counts
 from evalcli.summaries.moments import WEIGHT, View
-from evalcli.summaries.terms import Answers
+from evalcli.summaries.terms import Answers, Errors
 from evalcli.tasks.base import Reader
 
 FEW_GROUPS = 20
@@ -99,12 +98,11 @@ def _shift(sample: Sample, train: Sample | None) -> Iterator[str]:
         for each in (sample, train)
     )
     pooled = (here * rows + there * trained) / (rows + trained)
-    chance = critical(simultaneous(sample.confidence, sample.outputs))
-    chance = chance * np.sqrt(pooled * (1 - pooled) * (1 / rows + 1 / trained))
-    odds_ratio = np.abs(np.log(here * (1 - there)) - np.log(there * (1 - here)))
-    gaps = (
-        np.abs(here - there) * (odds_ratio > np.log(SHIFTED_ODDS)) * (np.abs(here - there) > chance)
-    )
+    z = critical(simultaneous(sample.confidence, sample.outputs))
+    margin = z * np.sqrt(pooled * (1 - pooled) * (1 / rows + 1 / trained))
+    log_odds_ratio = np.abs(np.log(here * (1 - there)) - np.log(there * (1 - here)))
+    gaps = np.abs(here - there)
+    gaps = gaps * ((gaps > margin) & (log_odds_ratio > np.log(SHIFTED_ODDS)))
     if gaps[at := int(gaps.argmax())] > 0:
         label = listing([sample.task.outputs(sample.data)[at]])
         yield (
@@ -139,8 +137,10 @@ def _count(sample: Sample, which: Callable[[Answers], Array], on_rows: bool) -> 
     return f"{rows:,} row{'s' * (rows > 1)}" if rows else None
 
 
-def _matching(which: Callable[[Any], Array], read: Reader, view: View) -> list[Array]:
-    return [view.total(which(read(view)), view.rows.count)]
+def _matching(which: Callable[[Answers], Array], read: Reader, view: View) -> list[Array]:
+    answers = read(view)
+    assert not isinstance(answers, Errors)
+    return [view.total(which(answers), view.rows.count)]
 
 
 def _clipped(answers: Answers) -> Array:

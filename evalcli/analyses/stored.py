@@ -23,13 +23,14 @@ def extended(study: Study, results: Results) -> Results:
     for _, report in study.options.vs:
         if not isinstance(report, StoredReport):
             continue
-        shared = [metric for metric in study.metrics if metric.name in report.metrics]
-        for metric in tuple(shared):
+        shared = []
+        for metric in (each for each in study.metrics if each.name in report.metrics):
             if premise := _other_premise(metric, results, report):
-                shared.remove(metric)
                 results = results.noting(
                     f"{metric.name} is not compared with {report.name}, which {premise}."
                 )
+            else:
+                shared.append(metric)
         redefined = [metric.name for metric in shared if _is_redefined(metric, report)]
         versus = {m.name: _compared(m, results, report) for m in shared if m.name not in redefined}
         results = replace(results, versus={**results.versus, report.name: versus})

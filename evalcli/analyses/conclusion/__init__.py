@@ -15,7 +15,7 @@ def _topics(study: Study, results: Results) -> dict[str, object]:
         "gates": results.gates,
         "leak": True,
         "placeholders": True,
-        "labels": study.task.is_exclusive,
+        "labels": study.has_labels,
         "skill": True,
         "threshold": has_classes,
         "residuals": not has_classes,
@@ -23,7 +23,7 @@ def _topics(study: Study, results: Results) -> dict[str, object]:
         "rivals": study.rivals or study.options.vs,
         "slices": results.slices,
         "search": study.options.find_slices,
-        "calibration": has_classes,
+        "calibration": results.calibration,
     }
 
 

@@ -10,7 +10,7 @@ from evalcli.results import Results
 
 
 def findings(study: Study, report: Results) -> Iterator[Finding]:
-    if report.calibration and (found := miscalibration(study.sample)):
+    if found := miscalibration(study.sample):
         outcome = "it happens" if study.task.has_positive_class else "it is right"
         yield Finding("miscalibrated", f"Its probabilities are {_how(found, outcome)}.")
 

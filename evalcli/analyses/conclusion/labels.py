@@ -28,8 +28,6 @@ class Shift(NamedTuple):
 
 
 def findings(study: Study, report: Results) -> Iterator[Finding]:
-    if not study.has_labels:
-        return
     yield from misread(study, 0)
     missing = study.data.missing_label
     if missing is not None and (count := label_counts(study.sample).flagged[missing]):

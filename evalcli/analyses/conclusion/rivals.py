@@ -38,8 +38,6 @@ class _Duel(NamedTuple):
 
 def findings(study: Study, report: Results) -> Iterator[Finding]:
     names = [name for name in report.versus if name not in (BASELINE, LAST_VALUE)]
-    if not names:
-        return
     # A rival that lacks the lead metric, as one without scores may, meets the task's next.
     metrics = [study.lead.name, *study.task.lead_metrics]
     duels = [duel for name in names for duel in _duels(report, name, metrics)[:1]]

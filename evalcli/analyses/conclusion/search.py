@@ -10,26 +10,25 @@ from evalcli.results.search import in_words, none_found, was_searched
 
 
 def findings(study: Study, report: Results) -> Iterator[Finding]:
-    if report.weak_slices is None:
-        return
     lead = report.lead_metric
-    for weak in report.weak_slices[:1]:
+    weak_slices, lost_slices = report.weak_slices or (), report.lost_slices or ()
+    for weak in weak_slices[:1]:
         figure = Scale(weak.metric)
         yield Finding(
             "weak_slice",
             f"It does worse where {in_words(weak.where)}: {lead} {figure(weak.metric.value)} on "
             f"{weak.rows:,} rows, against {figure(weak.rest.value)} on the rest."
-            + _more(report.weak_slices),
+            + _more(weak_slices),
         )
-    if not report.weak_slices and was_searched(report):
+    if not weak_slices and was_searched(report):
         yield Finding("no_weak_slice", none_found(report))
-    for lost in (report.lost_slices or ())[:1]:
+    for lost in lost_slices[:1]:
         figure = Scale(lost.metric)
         yield Finding(
             "lost_slice",
             f"It loses to {lost.rival} where {in_words(lost.where)}: {lead} "
             f"{figure(lost.metric.value)} against {figure(lost.rival_metric.value)}, on "
-            f"{lost.rows:,} rows." + _more(report.lost_slices or ()),
+            f"{lost.rows:,} rows." + _more(lost_slices),
         )
 
 

@@ -13,9 +13,7 @@ from evalcli.results.slices import Trend
 
 
 def findings(study: Study, report: Results) -> Iterator[Finding]:
-    if not report.slices:
-        return
-    weak = [each for each in report.slices if each.shortfall]
+    weak = [each for each in report.slices or () if each.shortfall]
     moving = {by: t for by, t in (report.trends or {}).items() if t.verdict in ("better", "worse")}
     if weak:
         yield Finding("weak_slice", _weak(report, weak))
@@ -100,9 +98,8 @@ def _lost(report: Results) -> str | None:
     (first, rival, theirs), *more = lost
     figure = Scale(first.metrics[lead])
     names = [slice_name(each.by) for each, other, _ in more if other == rival]
+    also = f" Also for {listing(names, 2)}." if names else ""
     return (
         f"It loses to {rival} for {slice_name(first.by)}: {lead} "
-        f"{figure(first.metrics[lead].value)} against {figure(theirs.value)}."
-        + f" Also for {listing(names, 2)}."
-        * bool(names)
+        f"{figure(first.metrics[lead].value)} against {figure(theirs.value)}.{also}"
     )

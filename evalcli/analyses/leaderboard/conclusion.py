@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from evalcli.analyses.conclusion import leak
 from evalcli.analyses.conclusion.finding import Finding
 from evalcli.analyses.conclusion.forecasts import of_leader
 from evalcli.analyses.leaderboard import faults
@@ -19,7 +20,6 @@ from evalcli.results import Results, slice_name
 from evalcli.results.leaderboard import Standing
 from evalcli.results.numbers import Scale, number
 
-SUSPICIOUS_ROWS = 100
 _MOST_NAMED = 5
 
 
@@ -52,7 +52,7 @@ def _too_good(study: Study, standings: Sequence[Standing]) -> Iterator[Finding]:
         if merit(lead, each.metrics[lead.name].value) == merit(lead, lead.perfect)
     ]
     is_telling = lead.name in study.task.lead_metrics  # flagging every row has a perfect recall
-    if flawless and is_telling and study.data.rows >= SUSPICIOUS_ROWS:
+    if flawless and is_telling and study.data.rows >= leak.FEWEST_ROWS:
         yield Finding(
             "suspiciously_perfect",
             f"{_names(flawless)} {_verb(flawless, 'has', 'have')} a perfect {lead.name} on "
@@ -163,12 +163,11 @@ def _other_leaders(study: Study, results: Results) -> Iterator[Finding]:
     if upsets:
         each, name, theirs = min(upsets, key=lambda upset: upset[2].p_value or 0.0)
         scale, more = Scale(each.metrics[lead]), len(upsets) - 1
+        also = f" {name} is beaten in {more:,} more slice{'s' * (more > 1)}." if more else ""
         yield Finding(
             "slice_leader",
             f"Where {slice_name(each.by)}, {each.leader} beats {name}: {lead} "
-            f"{scale(each.metrics[lead].value)} against {scale(theirs.value)}."
-            + f" {name} is beaten in {more:,} more slice{'s' * (more > 1)}."
-            * (more > 0),
+            f"{scale(each.metrics[lead].value)} against {scale(theirs.value)}.{also}",
         )
 
 

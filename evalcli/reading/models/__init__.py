@@ -4,7 +4,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 from evalcli.data.dataset import Dataset
 from evalcli.data.models import with_models
@@ -37,7 +36,7 @@ __all__ = ["in_order_of", "lay_out_table", "load_models", "read_models", "settle
 _OF_ONE_MODEL = ("pred", "score", "quantiles")  # of Dataset.input
 
 
-def read_models(data: Any, options: ReadOptions, progress: Progress | None = None) -> Dataset:
+def read_models(data: object, options: ReadOptions, progress: Progress | None = None) -> Dataset:
     """Every model with its name. `data` is one table, or a list or dict of a table for each."""
     tables = named_inputs(data) or {"data": data}
     check_count(len(tables), "The files hold")

@@ -4,7 +4,6 @@ import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
 from evalcli.errors import InputError
 from evalcli.options import ReadOptions
@@ -17,7 +16,7 @@ from evalcli.reading.roles.layout import Layout
 from evalcli.reading.roles.rivals import path_stems
 
 
-def named_inputs(data: Any) -> dict[str, Any] | None:
+def named_inputs(data: object) -> dict[str, object] | None:
     """Each model's path or frame, by name. None if `data` is one table."""
     if isinstance(data, Mapping):
         are_inputs = data and all(map(_is_input, data.values()))
@@ -25,7 +24,7 @@ def named_inputs(data: Any) -> dict[str, Any] | None:
     if not (isinstance(data, list | tuple) and data and all(map(_is_input, data))):
         return None
     given = list(map(_with_name, data))
-    stems = [[name] if name else path_stems(each) if is_path(each) else [] for name, each in given]
+    stems = [[name] if name else _stems(each) for name, each in given]
     names = _distinct_names([steps or [f"model_{i}"] for i, steps in enumerate(stems, 1)])
     return {name: each for name, (_, each) in zip(names, given, strict=True)}
 
@@ -55,13 +54,17 @@ def _is_input(item: object) -> bool:
     return is_path(item) or is_arrow or len(getattr(item, "columns", ())) > 0
 
 
-def _with_name(item: Any) -> tuple[str | None, Any]:
+def _with_name(item: object) -> tuple[str | None, object]:
     """NAME=FILE, as for --vs."""
     if isinstance(item, str) and not exists(item):
         name, _, path = item.partition("=")
         if path and "/" not in name and os.sep not in name:
             return name, path
     return None, item
+
+
+def _stems(item: object) -> list[str]:
+    return path_stems(item) if isinstance(item, str | os.PathLike) else []
 
 
 def _distinct_names(paths: Sequence[Sequence[str]]) -> list[str]:

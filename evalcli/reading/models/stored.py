@@ -25,6 +25,7 @@ from evalcli.results import SCHEMA_VERSION, Estimate, Results, TaskName
 from evalcli.version import __version__
 
 _HEAD_BYTES = 1 << 20  # a report names its program first, unless its keys were sorted
+Json = Mapping[str, Any]  # unchecked: `open_stored` refuses one that cannot be read
 OptionsT = TypeVar("OptionsT", bound=ReadOptions)
 
 
@@ -140,7 +141,7 @@ def _document(path: str) -> tuple[str, object] | None:
         raise InputError(f"{file.name} is a report, but no valid JSON: {error}.") from None
 
 
-def _as_dict(report: Results) -> dict[str, Any]:
+def _as_dict(report: Results) -> Json:
     """As much of the JSON as is read here."""
     kept = "task input lead_metric rows confidence labels positive confusion quantiles"
     return {key: getattr(report, key) for key in kept.split()} | {
@@ -151,7 +152,7 @@ def _as_dict(report: Results) -> dict[str, Any]:
     }
 
 
-def _report(name: str, source: str, stored: Mapping[str, Any]) -> StoredReport:
+def _report(name: str, source: str, stored: Json) -> StoredReport:
     task, confidence = stored["task"], float(stored["confidence"])
     if task not in get_args(TaskName) or not 0 < confidence < 1 or stored["rows"] < 1:
         raise ValueError
@@ -184,7 +185,7 @@ def _report(name: str, source: str, stored: Mapping[str, Any]) -> StoredReport:
     )
 
 
-def _shares(stored: Mapping[str, Any], labels: Sequence[str]) -> dict[str, float]:
+def _shares(stored: Json, labels: Sequence[str]) -> dict[str, float]:
     supports = {label: float(of["support"]) for label, of in (stored.get("classes") or {}).items()}
     if stored["task"] == "binary" and stored.get("confusion"):
         supports = dict(zip(labels, (float(sum(row)) for row in stored["confusion"]), strict=True))
@@ -194,7 +195,7 @@ def _shares(stored: Mapping[str, Any], labels: Sequence[str]) -> dict[str, float
     return {label: support / total for label, support in supports.items() if total}
 
 
-def _estimate(stored: Mapping[str, Any]) -> Estimate:
+def _estimate(stored: Json) -> Estimate:
     value, low, high, se = (_number(stored.get(key)) for key in ("value", "low", "high", "se"))
     return Estimate(value, low, high, se=se)
 

@@ -18,7 +18,7 @@ from evalcli.reading.roles.extras import is_row_id
 from evalcli.reading.roles.families import Family, families, model_of
 from evalcli.reading.roles.finder import ModelColumns
 from evalcli.reading.roles.layout import Layout, id_columns
-from evalcli.reading.roles.links import other_shared_columns
+from evalcli.reading.roles.links import guard_pairing_by_position
 from evalcli.reading.roles.proposal import side_by_side
 from evalcli.reading.roles.samples import Sample, fits
 from evalcli.reading.targets.rewriting import answer_pattern
@@ -81,10 +81,7 @@ def lay_out_wide(source: Source, options: ReadOptions, open_source: Opener) -> L
     check_count(len(layout.models), f"{source.name} has")
     if len(layout.models) < 2:
         raise _too_few(layout, taken, options)
-    for link in layout.links:
-        if link.ids is None:
-            link.agreeing += other_shared_columns(layout, link)
-            layout.notes.append(f"The rows of {link.other.name} were paired by position.")
+    guard_pairing_by_position(layout)
     return layout
 
 

@@ -118,9 +118,9 @@ class Candidates:
                 if not model or any(fits(truth, each, self.options) for each in telling)
             ]
 
-        paired = {name: None for each in model for name in self._partners_of(each.name)}
-        if paired := {name: None for name in paired if name not in own}:
-            return list(paired)
+        paired = dict.fromkeys(name for each in model for name in self._partners_of(each.name))
+        if partners := [name for name in paired if name not in own]:
+            return partners
         worded = [name for name, role in self.roles.items() if role == "truth"]
         found = fitting(name for name in worded if not conventions.is_aside(name))
         found = found or fitting(self._called("truth"))

@@ -60,13 +60,13 @@ PRED_BESIDE = {"truth": "response"}  # mlr3
 # Lists that give the class of each item in a list of scores.
 CLASS_LISTS = _set("classes labels classnames classlabels labelnames")
 
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\d_A-Z]+|\d+")
+WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\d_A-Z]+|\d+")
 _ROLE_WORDS = frozenset().union(*WORDS.values())
 
 
 def words(name: str) -> list[str]:
     """rfPred_v2 has the words rf, pred, v and 2."""
-    return [word.casefold() for word in _WORD.findall(name[:300])]
+    return [word.casefold() for word in WORD.findall(name[:300])]
 
 
 def roles_in(name: str) -> list[Role]:
@@ -102,7 +102,7 @@ def is_response(name: str) -> bool:
 
 def rest(name: str) -> str:
     """The name without its words for a role: 'Price' of 'Actual Price'. It may be empty."""
-    kept = _WORD.sub(lambda word: "\0" if word[0].casefold() in _ROLE_WORDS else word[0], name)
+    kept = WORD.sub(lambda word: "\0" if word[0].casefold() in _ROLE_WORDS else word[0], name)
     return re.sub(r"(?i)[\W_]*(?:\by[\W_]*)?\0[\W_]*", "_", kept).strip("_")
 
 

@@ -10,7 +10,7 @@ from evalcli.reading.formats.sources import Source
 from evalcli.reading.roles import finder
 from evalcli.reading.roles.extras import find_extras
 from evalcli.reading.roles.layout import Layout
-from evalcli.reading.roles.links import add_link, other_shared_columns
+from evalcli.reading.roles.links import add_link, guard_pairing_by_position
 from evalcli.reading.roles.main_model import find_model, find_truth
 from evalcli.reading.roles.model_finder import ModelFinder
 from evalcli.reading.roles.rivals import add_rivals, reserved_columns
@@ -27,10 +27,7 @@ def lay_out(
     layout, models = start_layout(main, options, open_source, reserved, truth_hint)
     find_model(layout, models, options, reserved)
     add_rivals(layout, models, options, open_source)
-    for link in layout.links:
-        if link.ids is None:
-            link.agreeing += other_shared_columns(layout, link)
-            layout.notes.append(f"The rows of {link.other.name} were paired by position.")
+    guard_pairing_by_position(layout)
     return layout
 
 

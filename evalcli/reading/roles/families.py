@@ -1,6 +1,5 @@
 """Sorting columns into models: one model may have a column for each class, output or quantile."""
 
-import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from itertools import combinations_with_replacement
@@ -21,7 +20,6 @@ from evalcli.reading.roles.model_finder import ModelFinder
 from evalcli.reading.roles.samples import Sample, agreement
 from evalcli.records import record
 
-_WORD = re.compile(r"[A-Z]?[a-z]+|[^\W\d_]+|\d+")
 _MOST_WORDS = 12  # of a name, counted from its end, that may spell a class
 _SUMMED_ROWS = 20
 _AS_VALUES = ReadOptions("regress")
@@ -58,7 +56,7 @@ def families(
         if _is_one_model(members, layout, labels, options):
             name = "_".join(filter(None, (part.strip("_-.:=()[] ") for part in (before, after))))
             found |= dict.fromkeys(members, Family(name or min(members), list(members)))
-        elif not any(map(is_part, _WORD.findall(f"{before} {after}")[1:])):
+        elif not any(map(is_part, conventions.WORD.findall(f"{before} {after}")[1:])):
             numbered.update(members)
     width = len(layout.truth) if len(layout.truth) > 1 else len(options.classes)
     if not found and 1 < width == len(columns):
@@ -135,7 +133,7 @@ def _templates(
 
 
 def _runs_of_words(name: str) -> Iterator[tuple[int, int, bool]]:
-    words = list(_WORD.finditer(name))[-_MOST_WORDS:]
+    words = list(conventions.WORD.finditer(name))[-_MOST_WORDS:]
     for first, last in combinations_with_replacement(words, 2):
         yield first.start(), last.end(), first is last
         if name[: first.start()].endswith("-"):  # the class -1

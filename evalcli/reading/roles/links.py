@@ -75,8 +75,15 @@ def _dates_named_apart(main: Source, other: Source) -> list[tuple[Field, Field]]
     return []
 
 
-def other_shared_columns(layout: Layout, link: Link) -> list[tuple[Field, Field]]:
-    """What must agree for pairing by position to be believed."""
+def guard_pairing_by_position(layout: Layout) -> None:
+    """Such files must agree in their other columns, and get a note."""
+    for link in layout.links:
+        if link.ids is None:
+            link.agreeing += _other_shared_columns(layout, link)
+            layout.notes.append(f"The rows of {link.other.name} were paired by position.")
+
+
+def _other_shared_columns(layout: Layout, link: Link) -> list[tuple[Field, Field]]:
     main, other = layout.sources[0], link.other
     roles_of = [*layout.truth, *(f for model in layout.models for f in model.fields)]
     roles_of += [f for pair in link.agreeing for f in pair]

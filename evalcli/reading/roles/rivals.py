@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
 
 from evalcli.errors import InputError, listing
 from evalcli.options import ReadOptions
@@ -11,14 +10,10 @@ from evalcli.reading.columns import names
 from evalcli.reading.columns.batches import Field
 from evalcli.reading.columns.literals import shown
 from evalcli.reading.formats.sources import Source
-from evalcli.reading.io.files import exists, is_path
+from evalcli.reading.io.files import exists
 from evalcli.reading.roles import finder
 from evalcli.reading.roles.families import families, model_of
-from evalcli.reading.roles.layout import (
-    Layout,
-    expect_same_truth,
-    id_columns,
-)
+from evalcli.reading.roles.layout import Layout, expect_same_truth, id_columns
 from evalcli.reading.roles.links import add_link
 from evalcli.reading.roles.model_finder import ModelFinder
 from evalcli.urls import public_name
@@ -26,7 +21,7 @@ from evalcli.urls import public_name
 _COMPRESSED = (".gz", ".zst", ".bz2", ".xz", ".zip")
 
 
-def rival_columns(main: Source, data: Any) -> list[str]:
+def rival_columns(main: Source, data: object) -> list[str]:
     """The columns that --vs means; none if it means a file or a frame."""
     if not isinstance(data, str) or (data not in main.columns and exists(data)):
         return []
@@ -56,7 +51,7 @@ def add_rivals(
     layout: Layout,
     models: ModelFinder,
     options: ReadOptions,
-    open_source: Callable[[Any, str], Source],
+    open_source: Callable[[object, str], Source],
 ) -> None:
     main = layout.sources[0]
     taken = layout.names_in(main) | id_columns(layout, main)
@@ -80,11 +75,11 @@ def add_rivals(
             layout.models.append(model_of(family, name, main, models, options))
 
 
-def rival_name(given: str | None, data: Any, columns: Sequence[str], layout: Layout) -> str:
+def rival_name(given: str | None, data: object, columns: Sequence[str], layout: Layout) -> str:
     name = given
     if name is None and columns:
-        name = columns[0] if len(columns) == 1 else data.replace("*", "").strip("_-. ")
-    elif name is None and is_path(data):
+        name = columns[0] if len(columns) == 1 else str(data).replace("*", "").strip("_-. ")
+    elif name is None and isinstance(data, str | os.PathLike):
         name = next(reversed(path_stems(data)), None)
     if not name:
         raise InputError("--vs: give this model a name, as in NAME=FILE or vs={'old': frame}.")

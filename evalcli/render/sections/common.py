@@ -62,6 +62,11 @@ def interval_column(report: Results, spare: bool = False) -> Column:
     return Column(f"{report.confidence * 100:.10g}% interval", spare=spare, hint=_INTERVAL)
 
 
+def rival_column(name: str) -> Column:
+    """The section's title gives a long name."""
+    return Column(name if len(name) <= 8 else "Other")
+
+
 def figure(estimate: Estimate | None) -> str:
     return "" if estimate is None else Scale(estimate)(estimate.value)
 

@@ -10,6 +10,7 @@ from evalcli.render.sections.common import (
     interval_column,
     meaning,
     metric_cell,
+    rival_column,
     verdict,
 )
 from evalcli.render.words import WORDS
@@ -92,7 +93,7 @@ def rivals(report: Results, everything: bool) -> Iterator[Section]:
         columns = [
             _METRIC,
             Column("This", spare=True),
-            Column(rival if len(rival) <= 8 else "Other"),
+            rival_column(rival),
             Column("Change"),
             interval_column(report),
             Column("p", spare=True, hint=_P_VALUE),

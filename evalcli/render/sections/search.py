@@ -3,7 +3,13 @@
 from collections.abc import Iterator, Sequence
 
 from evalcli.render.blocks import Block, Cell, Column, Paragraph, Section, grid
-from evalcli.render.sections.common import interval, interval_column, meanings, metric_column
+from evalcli.render.sections.common import (
+    interval,
+    interval_column,
+    meanings,
+    metric_column,
+    rival_column,
+)
 from evalcli.results import Results
 from evalcli.results.numbers import Scale, count, p_value
 
@@ -45,7 +51,7 @@ def sections(report: Results, everything: bool) -> Iterator[Section]:
             [
                 *start[:2],
                 Column("This"),
-                Column(rival if len(rival) <= 8 else "Other"),
+                rival_column(rival),
                 Column("Change", spare=True),
                 _P_VALUE,
             ],
