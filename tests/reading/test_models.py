@@ -274,6 +274,13 @@ def test_a_totals_row_of_a_long_table_is_refused_as_that(caption):
     assert "line 62" in message and "totals" in message
 
 
+def test_a_model_called_mean_is_no_totals_row():
+    table = stacked()
+    table.loc[30:, ["model", "pred"]] = "mean", table.pred[:30].mean()
+    said = write(table.drop(columns="y").to_csv(index=False).encode())
+    assert names(models(said, truth_file=table[["id", "y"]][:30])) == ["a", "mean"]
+
+
 def test_a_long_table_beside_a_truth_file_points_to_compare():
     table = stacked()
     said, truth = table.drop(columns="y"), table[["id", "y"]][:30]
@@ -289,6 +296,12 @@ def test_extract_finds_the_columns_of_responses():
     data |= {"output_tokens": [7, 8, 9], "reference_response": said, "output_kind": ["x"] * 3}
     found = models(data, extract=r"\d", missing_wrong=True)
     assert names(found) == ["response_a", "b_output"]
+    assert "'output_kind'" in found.notes[0]
+    scores = {"a_score": [0.1, 0.5, 0.2], "b_score": [0.3, 0.5, 0.9]}
+    assert names(models(data | scores, extract=r"\d", missing_wrong=True)) == names(found)
+    long = {"model": [*"aaabbb"], "gold": [1, 2, 3] * 2, "response": said * 2}
+    found = models(long | {"raw_output": said * 2}, extract=r"\d", missing_wrong=True)
+    assert names(found) == ["a", "b"]
 
 
 def test_a_glob_of_marks_names_the_models():

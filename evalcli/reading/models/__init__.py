@@ -12,6 +12,7 @@ from evalcli.execution.parts import Progress
 from evalcli.options import Command, ReadOptions
 from evalcli.reading.assembly import assemble
 from evalcli.reading.columns import names
+from evalcli.reading.columns.batches import RowError
 from evalcli.reading.columns.literals import shown
 from evalcli.reading.columns.survey import Scan
 from evalcli.reading.formats.sources import Source
@@ -23,11 +24,12 @@ from evalcli.reading.models.limits import check_count
 from evalcli.reading.models.long import (
     lay_out_long,
     owner_columns,
-    refuse_stacked_totals,
+    totals_refusal,
     unstacked,
 )
 from evalcli.reading.models.wide import candidates, lay_out_wide
 from evalcli.reading.opening import Inputs, opened
+from evalcli.reading.roles import conventions
 from evalcli.reading.roles.discovery import Opener, start_layout
 from evalcli.reading.roles.layout import Layout
 
@@ -122,11 +124,16 @@ def _as_opened(source: object, _role: str) -> Source:
 def lay_out_table(source: Source, options: ReadOptions, open_source: Opener = _as_opened) -> Layout:
     if options.models or not owner_columns(source, options):
         return lay_out_wide(source, options, open_source)
-    is_one = options.pred or options.score or any(map(names.has_role, candidates(source, options)))
+    is_one = options.pred or options.score or any(map(_is_generic, candidates(source, options)))
     if not (options.model_column or is_one):
         with suppress(InputError):  # beside rf_pred and svm_pred, `model` may be a car's
             return lay_out_wide(source, options, open_source)
     return lay_out_long(source, options, open_source)
+
+
+def _is_generic(column: str) -> bool:
+    """As pred and response are, which name no model."""
+    return names.has_role(column) or names.key(column) in conventions.WHOLE_NAMES["pred"]
 
 
 def load_models(
@@ -137,10 +144,13 @@ def load_models(
     if not (layout.keys or layout.models[-1].fields[0].file):
         return load(layout, options, line_indexes, progress), layout
     files, notes = load_whole(layout, options, line_indexes, progress)
-    if layout.keys:
-        refuse_stacked_totals(files[0], layout, line_indexes[0])
-        files, layout = unstacked(files, layout, line_indexes, options)
-    parts, dropped, shortfall = paired(files, layout, line_indexes, options.drop_missing)
+    cause = totals_refusal(files[0], layout, line_indexes[0]) if layout.keys else None
+    try:
+        if layout.keys:
+            files, layout = unstacked(files, layout, line_indexes, options)
+        parts, dropped, shortfall = paired(files, layout, line_indexes, options.drop_missing)
+    except (InputError, RowError) as refusal:
+        raise cause or refusal from None
     del files
     # No model is the main one, so a row that only the others have is dropped too.
     dropped = max(dropped, shortfall)

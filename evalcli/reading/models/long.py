@@ -62,11 +62,18 @@ def lay_out_long(source: Source, options: ReadOptions, open_source: Opener) -> L
     return layout
 
 
-def refuse_stacked_totals(table: Parts[Batch], layout: Layout, line_index: LineIndex) -> None:
-    """Once the table is cut, such a row would pass for a model, or for a row that others lack."""
+def totals_refusal(table: Parts[Batch], layout: Layout, line_index: LineIndex) -> InputError | None:
+    """The cause to name if the models do not line up, since a totals row passes for one more.
+
+    If they do, it is no total: a model called mean may well predict the mean.
+    """
     own_truth = [field for field in layout.truth if not field.file]
     scan = Scan(table, [line_index], layout.sources[0].name)
-    refuse_totals(scan, own_truth, layout.models[0].fields)
+    try:
+        refuse_totals(scan, own_truth, layout.models[0].fields)
+    except InputError as refusal:
+        return InputError(refusal.message)  # without the traceback, which holds the table
+    return None
 
 
 def unstacked(

@@ -35,18 +35,25 @@ def candidates(source: Source, options: ReadOptions) -> list[str]:
     if options.command == "classify" or len(found) < 2:  # rf_score may be on any scale
         worded = free.samples(filter(conventions.has_model_word, free.free))
         found.update(sample.name for sample in worded if sample.has_fractions)
-    if pattern := answer_pattern(options.extract):
-        texts = free.samples(filter(conventions.is_response, free.free))
-        found.update(
-            each.name
-            for each in texts
-            if each.numbers is None and any(map(pattern.search, source.words(each.name)))
-        )
+    if responses := _responses(free, options):
+        labels = {sample.name for sample in free.samples(found) if not sample.is_share}
+        found = found if len(labels) > 1 else labels | responses
     if options.command == "regress":
         for stem, each in quantiles.forecasts(source, truth, options).items():
             point = source.find(stem) if len(each) > 1 else None  # latency_p90 is a feature
             found.update(each.values() if len(each) > 1 else (), filter(None, [point]))
     return [name for name in source.columns if name in found]
+
+
+def _responses(free: Candidates, options: ReadOptions) -> set[str]:
+    """The columns that are called a model's text, and in which --extract finds an answer."""
+    if (pattern := answer_pattern(options.extract)) is None:
+        return set()
+    return {
+        each.name
+        for each in free.samples(filter(conventions.is_response, free.free))
+        if each.numbers is None and any(map(pattern.search, free.source.words(each.name)))
+    }
 
 
 def lay_out_wide(source: Source, options: ReadOptions, open_source: Opener) -> Layout:
@@ -75,7 +82,11 @@ def lay_out_wide(source: Source, options: ReadOptions, open_source: Opener) -> L
     if options.command == "classify" and not named:
         layout.models[:] = _with_their_scores(layout.models)
     used = {*taken, *columns, *(field.name for model in layout.models for field in model.fields)}
-    passed_over = filter(conventions.has_model_word, finder.free_columns(source, used))
+    passed_over = (
+        name
+        for name in finder.free_columns(source, used)
+        if conventions.has_model_word(name) or (options.extract and conventions.is_response(name))
+    )
     if not _patterns(options) and (others := listing(map(shown, passed_over), 3)):
         layout.notes.append(f"Not taken for a model: {others}. --models names the models.")
     check_count(len(layout.models), f"{source.name} has")
