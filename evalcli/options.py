@@ -2,10 +2,11 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from typing import Any, Literal, NamedTuple
 
 from evalcli.errors import InputError, suggestion
+from evalcli.records import frozen
 
 Command = Literal["classify", "regress", "compare"]
 
@@ -50,7 +51,7 @@ class SliceTerm(NamedTuple):
 Slicing = tuple[SliceTerm, ...]  # the columns that one --by crosses
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@frozen
 class ReadOptions:
     """What the reader needs. Each field is the option of that name; `Any` is a path or a frame."""
 
@@ -118,7 +119,7 @@ class ReadOptions:
         return dict(sorted(found.items()))
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@frozen
 class Options(ReadOptions):
     """All that a run is asked to do."""
 

@@ -1,28 +1,66 @@
-"""Dataclasses that are quick to define, since every run defines a hundred."""
+"""Dataclasses that are quick to define, since every run defines a hundred.
 
-from dataclasses import dataclass, field, fields
-from typing import TypeVar, dataclass_transform
+`dataclass` compiles the source of each class's methods, which would be a sixth of a small run's
+time. These classes share theirs.
+"""
+
+from collections.abc import Callable
+from dataclasses import MISSING, FrozenInstanceError, dataclass, field, fields
+from typing import NoReturn, TypeVar, dataclass_transform
 
 T = TypeVar("T")
 
 
 @dataclass_transform(eq_default=False, field_specifiers=(field,))
 def record(cls: type[T]) -> type[T]:
-    """A dataclass with only `__init__`, so it is compared by identity.
+    """A dataclass with only `__init__`, so it is compared by identity."""
+    return _defined(cls, kw_only=False)
 
-    Generating the other methods for every record would be a sixth of a small run's time.
-    """
-    cls.__doc__ = cls.__doc__ or cls.__name__  # or one is made from the signature
-    return dataclass(cls, eq=False, repr=False, match_args=False)
+
+@dataclass_transform(eq_default=False, kw_only_default=True, field_specifiers=(field,))
+def keyword_record(cls: type[T]) -> type[T]:
+    """A record whose fields are given by name."""
+    return _defined(cls, kw_only=True)
 
 
 @dataclass_transform(frozen_default=True, field_specifiers=(field,))
 def frozen(cls: type[T]) -> type[T]:
-    """A frozen dataclass, compared and shown by its fields through methods that all share."""
-    cls.__doc__ = cls.__doc__ or cls.__name__
-    for name, method in (("__eq__", _equal), ("__hash__", _hash), ("__repr__", _shown)):
-        setattr(cls, name, method)
-    return dataclass(cls, frozen=True, eq=False, repr=False)
+    """A record that cannot be changed, and is compared and shown by its fields."""
+    methods = {"eq": _equal, "hash": _hash, "repr": _shown, "setattr": _refuse, "delattr": _refuse}
+    for name, method in methods.items():
+        setattr(cls, f"__{name}__", method)
+    return record(cls)
+
+
+def _defined(cls: type[T], kw_only: bool) -> type[T]:
+    cls.__doc__ = cls.__doc__ or cls.__name__  # or one is made from the signature
+    dataclass(cls, init=False, eq=False, repr=False, kw_only=kw_only)
+    cls.__init__ = _initialiser(cls)  # type: ignore[method-assign]
+    return cls
+
+
+def _initialiser(cls: type) -> Callable[..., None]:
+    own = fields(cls)
+    defaults = {each.name: each.default for each in own}
+    positional = [each.name for each in own if each.init and not each.kw_only]
+    without_default = [each for each in own if each.default is MISSING]
+    finish = getattr(cls, "__post_init__", None)
+
+    def initialise(self: object, /, *in_order: object, **by_name: object) -> None:
+        values = vars(self)
+        values.update(defaults)
+        values.update(zip(positional, in_order, strict=False), **by_name)
+        if len(values) > len(own) or len(in_order) > len(positional):
+            raise TypeError(f"{cls.__name__} takes only {', '.join(defaults)}")
+        for each in without_default:
+            if values[each.name] is MISSING:
+                if each.default_factory is MISSING:
+                    raise TypeError(f"{cls.__name__} needs {each.name}")
+                values[each.name] = each.default_factory()
+        if finish:
+            finish(self)
+
+    return initialise
 
 
 def _fields(item: object) -> dict[str, object]:
@@ -40,3 +78,7 @@ def _hash(item: object) -> int:
 def _shown(item: object) -> str:
     listed = ", ".join(f"{name}={value!r}" for name, value in _fields(item).items())
     return f"{type(item).__name__}({listed})"
+
+
+def _refuse(item: object, name: str, *_value: object) -> NoReturn:
+    raise FrozenInstanceError(f"{type(item).__name__}.{name} cannot be changed")

@@ -6,7 +6,6 @@ import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
-from pathlib import PurePath
 
 from evalcli.errors import InputError
 from evalcli.urls import URL
@@ -48,9 +47,9 @@ def local_paths(path: str) -> list[str]:
             return [path]
         paths = [path]
     else:
-        pattern = PurePath(os.path.normcase(path)).parts
+        pattern = _steps(os.path.normcase(path))
         paths = glob.glob(path, recursive=True)
-        paths = [p for p in paths if matches(PurePath(os.path.normcase(p)).parts, pattern)]
+        paths = [p for p in paths if matches(_steps(os.path.normcase(p)), pattern)]
     by_folder: dict[str, set[str]] = {}
     for match in paths:
         inside = filter(is_visible, glob.glob("**", root_dir=match, recursive=True))
@@ -64,6 +63,10 @@ def local_paths(path: str) -> list[str]:
         for name in by_folder[folder]:
             found.setdefault((real, os.path.basename(name)), name)
     return sorted(found.values())
+
+
+def _steps(path: str) -> list[str]:
+    return [step for step in path.replace(os.sep, "/").split("/") if step not in ("", ".")]
 
 
 def is_visible(relative: str) -> bool:
@@ -93,6 +96,8 @@ def is_document(path: str, is_local: bool) -> bool:
 
 def logs_around(paths: Iterable[str]) -> list[str]:
     """The log files of any table format in the folders that hold these local files."""
+    from pathlib import PurePath
+
     folders = {PurePath(os.path.abspath(path)).parent for path in paths}
     folders |= {above for folder in folders for above in folder.parents}
     return [
@@ -114,10 +119,10 @@ def refuse_table_formats(name: str, paths: Sequence[str]) -> None:
 
 def folder_values(path: str, shard: str) -> dict[str, str]:
     """The columns that folders such as region=north give a shard, below the path's fixed part."""
-    given = PurePath(path).parts
+    given = _steps(path)
     is_glob = not os.path.exists(path)
     fixed = next((i for i, s in enumerate(given) if is_glob and glob.has_magic(s)), len(given))
-    pairs = [step.split("=", 1) for step in PurePath(shard).parts[fixed:-1] if "=" in step[1:]]
+    pairs = [step.split("=", 1) for step in _steps(shard)[fixed:-1] if "=" in step[1:]]
     if not pairs:
         return {}
     from urllib.parse import unquote

@@ -2,6 +2,7 @@
 
 import atexit
 import ctypes
+import gc
 import os
 import signal
 import sys
@@ -20,6 +21,7 @@ INTERRUPTED = 130
 PIPE_CLOSED = 141
 
 _SECONDS_TO_UNWIND = 5
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 # How the loader, threading and the C library tell of it.
 _SIGNS_OF_NO_MEMORY = ("failed to map segment", "can't start new thread", "Cannot allocate memory")
@@ -40,6 +42,8 @@ def main() -> NoReturn:
     """Run as a process of its own."""
     # The work is already spread over threads; starting BLAS's pool too only costs time.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Modules are many objects that never become garbage, so searching them early only costs time.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     status = INTERRUPTED
     try:
         _reuse_memory()

@@ -1,9 +1,8 @@
 """One run of `classify`, `regress` or `compare`: check the request, evaluate, write, print."""
 
-import gc
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, redirect_stdout
+from contextlib import redirect_stdout
 from dataclasses import replace
 from typing import TextIO
 
@@ -31,8 +30,7 @@ def run_evaluation(command: Command, preds: Sequence[str], given: Mapping[str, V
         require_extra()
         options = replace(options, plot=True)
 
-    with _without_collecting():
-        from evalcli import api
+    from evalcli import api
 
     # What a plugin prints is no part of the report.
     with redirect_stdout(sys.stderr), progress_bar() as bar:
@@ -58,17 +56,6 @@ def run_evaluation(command: Command, preds: Sequence[str], given: Mapping[str, V
             if not gate.passed:
                 streams.warn(f"FAIL {gate.rule}: {gate.message}")
     return 0 if report.passed else GATE_FAILED
-
-
-@contextmanager
-def _without_collecting() -> Iterator[None]:
-    """Modules are many objects that never become garbage, so searching them only costs time."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.enable()
 
 
 def _computing(name: str, options: Options, whole_report: bool) -> Options:

@@ -1,11 +1,10 @@
 """The files of -o: checked before any data is read, and written whole or not at all."""
 
 import os
-import shutil
+import stat
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from pathlib import Path
 
 from evalcli.cli.formats import BY_SUFFIX
 from evalcli.cli.settings import Settings
@@ -18,7 +17,7 @@ def checked_outputs(preds: Sequence[str], settings: Settings) -> dict[str, str]:
     formats = {}
     for given in settings.outputs:
         path = os.path.expanduser(given)
-        suffix = Path(path).suffix.lower()
+        suffix = os.path.splitext(path)[1].lower()
         if suffix not in BY_SUFFIX:
             raise InputError(
                 f"-o {given}: the name must end in one of {', '.join(BY_SUFFIX)}. "
@@ -40,25 +39,25 @@ def checked_outputs(preds: Sequence[str], settings: Settings) -> dict[str, str]:
 
 def write_all(contents: Mapping[str, Iterable[bytes]]) -> None:
     """Write a draft beside each file, and replace none until every draft is complete."""
-    drafts: dict[str, Path] = {}
+    drafts: dict[str, str] = {}
     try:
         for path, pieces in contents.items():
-            draft = Path(path).resolve().with_name(f".evalcli-{os.urandom(6).hex()}.tmp")
-            drafts[path] = draft
-            with draft.open("xb") as file:
+            folder = os.path.dirname(os.path.realpath(path))
+            drafts[path] = draft = os.path.join(folder, f".evalcli-{os.urandom(6).hex()}.tmp")
+            with open(draft, "xb") as file:
                 if os.path.exists(path):
-                    shutil.copymode(path, draft)
+                    os.chmod(draft, stat.S_IMODE(os.stat(path).st_mode))
                 file.writelines(pieces)
                 file.flush()
                 os.fsync(file.fileno())
         for path, draft in drafts.items():
-            draft.replace(Path(path).resolve())  # through a link, not over it
+            os.replace(draft, os.path.realpath(path))  # through a link, not over it
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}.") from None
     finally:
         for draft in drafts.values():
             with suppress(OSError):
-                draft.unlink()
+                os.unlink(draft)
 
 
 def _inputs(preds: Sequence[str], settings: Settings) -> Iterator[str | int]:

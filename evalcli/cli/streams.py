@@ -2,7 +2,6 @@
 
 import errno
 import os
-import shutil
 import sys
 from collections.abc import Iterable
 from contextlib import suppress
@@ -29,7 +28,9 @@ def takes_colour(stream: TextIO | None) -> bool:
 def width_of(stream: TextIO | None) -> int:
     """The terminal's width. A pipe gets the same text wherever it runs, unless COLUMNS is set."""
     if is_terminal(stream) or "COLUMNS" in os.environ:
-        return max(shutil.get_terminal_size().columns, 20)
+        from shutil import get_terminal_size
+
+        return max(get_terminal_size().columns, 20)
     return PIPE_WIDTH
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from math import inf, nan
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ import numpy as np
 from evalcli.data.rows import Array
 from evalcli.errors import InputError
 from evalcli.metrics.kinds import BINARY, Metric, OfCounts
+from evalcli.records import keyword_record
 from evalcli.summaries.confusion import Counts
 
 TIES = "Rows tied at the cut count in proportion."
@@ -39,7 +40,7 @@ class Budget(NamedTuple):
         return np.minimum(wanted, rows)
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@keyword_record
 class AtBudget(Metric):
     """A metric of the confusion matrix that flagging from the top gives."""
 
@@ -64,7 +65,7 @@ class Lift(OfCounts):
         return "delta method"
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@keyword_record
 class NetBenefit(OfCounts):
     """`function(counts, odds)`, where the threshold's odds are the price of a false alarm."""
 

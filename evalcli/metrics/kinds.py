@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from math import inf
 from typing import Any, ClassVar, Literal, NamedTuple
 
+from evalcli.records import keyword_record
 from evalcli.results import Better, TaskName
 from evalcli.summaries.confusion import Counts
 
@@ -22,7 +22,7 @@ MANY_CLASSES = MULTICLASS + MULTILABEL
 CLASSIFICATION = BINARY + MANY_CLASSES
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@keyword_record
 class Metric:
     """A formula and its traits. Each subclass is a shape of formula, with its own estimator."""
 
@@ -83,7 +83,7 @@ class Metric:
         return -value if self.better == "lower" else value
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@keyword_record
 class OfCounts(Metric):
     """`function(counts)`, for one class against the rest."""
 
@@ -106,7 +106,7 @@ class OfCounts(Metric):
         return "delta method, Wilson shape" if self.bounded or not self.user else "delta method"
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@keyword_record
 class OfClasses(OfCounts):
     """`function(*totals)`, of `terms(counts)` summed over the classes."""
 
@@ -134,7 +134,7 @@ class Placements(NamedTuple):
     tie: float  # how much of a negative with the same score counts as above
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@keyword_record
 class OfRanks(Metric):
     """`function(points)` gives the `Placements` of the positives."""
 
@@ -149,7 +149,7 @@ class OfRanks(Metric):
         return f"{'DeLong' if is_delong else 'influence function'}, logit scale"
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@keyword_record
 class OfPeak(Metric):
     """The largest of `function(points)`."""
 
@@ -158,7 +158,7 @@ class OfPeak(Metric):
     needs: Needs = "scores"
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@keyword_record
 class OfMeans(Metric):
     """`function(*means)`, of `terms(rows)` averaged over the rows."""
 
@@ -173,7 +173,7 @@ class OfMeans(Metric):
         return "delta method, skew-corrected" if self.skewed else "delta method, Wilson shape"
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@keyword_record
 class OfOrder(Metric):
     """A quantile of `function(rows)`."""
 
@@ -186,7 +186,7 @@ class OfOrder(Metric):
         return "order statistics" if self.level < 1 else None
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@keyword_record
 class OfBins(Metric):
     """`function(stated, happened, weight)`: sums in each bin of stated probability."""
 
@@ -195,7 +195,7 @@ class OfBins(Metric):
     needs: Needs = "probabilities"
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@keyword_record
 class OfArrays(Metric):
     """`function(y_true, y_pred)`, on all of the rows at once."""
 

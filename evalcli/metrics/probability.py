@@ -1,6 +1,5 @@
 """Metrics that take the scores as probabilities."""
 
-from dataclasses import dataclass
 from math import inf
 from typing import Any
 
@@ -8,12 +7,13 @@ import numpy as np
 
 from evalcli.metrics.kinds import BINARY, CLASSIFICATION, SINGLE_LABEL, OfBins, OfMeans
 from evalcli.metrics.registry import define
+from evalcli.records import keyword_record
 from evalcli.summaries.terms import Answers
 
 EPSILON = float(np.finfo(float).eps)
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@keyword_record
 class OfGaps(OfBins):
     """A mean of the bins' absolute gaps, which noise can only raise."""
 
@@ -22,7 +22,7 @@ class OfGaps(OfBins):
         return "delta method, allowing for upward bias"
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@keyword_record
 class OfTotals(OfBins):
     """The ratio of what happened to what was stated, over all bins."""
 
@@ -31,7 +31,7 @@ class OfTotals(OfBins):
         return "delta method, Poisson shape"
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@keyword_record
 class OfLogisticFit(OfBins):
     """The last coefficient of a logistic fit to the stated log-odds. The bins only start it."""
 
