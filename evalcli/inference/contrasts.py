@@ -44,6 +44,7 @@ def variances(
     All contrasts share one pass over the cells and one over the rows.
     """
     scope = sample.whole or sample if across_slices else sample
+    contrasts = contrasts if across_slices else list(map(_without_rows, contrasts))
     found: dict[int, Variance] = {}
     passes: dict[bool, list[int]] = {False: [], True: []}
     for index, terms in enumerate(contrasts):
@@ -63,6 +64,15 @@ def variances(
             stacked = _variance(scope, own, sums, across_slices)
             found.update(zip(indices, map(Variance, *stacked), strict=True))
     return [found[index] for index in range(len(contrasts))]
+
+
+def _without_rows(terms: Terms) -> Terms:
+    """For one model, alone or against dummies, which tell rows apart by their class only."""
+    (weight, first), *rest = terms
+    is_plain = isinstance(weight, float) and weight == 1
+    if first.by_true_class and is_plain and not any(point.on_rows for _, point in rest):
+        return [(weight, first.by_true_class), *rest]
+    return terms
 
 
 class _Job(NamedTuple):
@@ -135,11 +145,13 @@ def _variance(
         sums[0] *= sums[0] > noise
         sums[1 : FOURTH + 2] *= sums[1] > noise
     by_row, (second, third, fourth) = sums[0], sums[1:4]
-    for own, terms in zip(by_row, contrasts, strict=True):
+    for index, terms in enumerate(contrasts):
         for weight, point in terms:
             if isinstance(point.residual_variance, np.ndarray):
                 left_out = np.where(weight == 0, 0.0, weight**2 * point.residual_variance)
-                own += left_out.sum() if across_slices else left_out
+                by_row[index] += left_out.sum() if across_slices else left_out
+            if point.power_sums is not None and len(terms) == 1:
+                sums[1:4, index] = point.power_sums
     units = sample.groups if sample.grouped else sample.size
     # Satterthwaite (1946): a variance that a few units decide is known no better than from a few.
     df = 2 / np.maximum(finite(fourth / second / second, 0.0) - 1 / units, 0)

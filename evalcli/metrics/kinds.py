@@ -158,6 +158,10 @@ class OfPeak(Metric):
     needs: Needs = "scores"
 
 
+def _itself(mean: Any) -> Any:
+    return mean
+
+
 @keyword_record
 class OfMeans(Metric):
     """`function(*means)`, of `terms(rows)` averaged over the rows."""
@@ -165,8 +169,13 @@ class OfMeans(Metric):
     estimator = "means"
 
     terms: Callable[[Any], tuple[Any, ...]]
-    function: Callable[..., Any] = lambda mean: mean
+    function: Callable[..., Any] = _itself
     skewed: bool = True  # a loss with a long tail, not a share of the rows
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it is the mean of one term, and no more."""
+        return self.function is _itself
 
     @property
     def interval_method(self) -> str:

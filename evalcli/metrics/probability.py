@@ -60,8 +60,9 @@ class OfLogisticFit(OfBins):
 )
 def log_loss(rows: Answers) -> tuple[Any]:
     """How surprised is the model by the truth?"""
-    loss = np.clip(rows.chance, EPSILON, 1 - EPSILON)
-    np.negative(np.log(loss, out=loss), out=loss)
+    halved = np.clip(rows.chance, EPSILON, 1 - EPSILON)
+    halved *= 0.5  # the C library's logarithm takes twice as long where some numbers are near 1
+    loss = np.subtract(np.log(0.5), np.log(halved, out=halved), out=halved)
     return (loss[0] if loss.shape[:-1] == (1,) else loss.mean(axis=0) if loss.ndim > 1 else loss,)
 
 

@@ -23,7 +23,7 @@ from evalcli.summaries.tally import Tally
 
 T = TypeVar("T")
 
-RANGE_ROWS = 2**18
+RANGE_ROWS = 2**17
 SAMPLES_PER_RANGE = 64
 BLOCK_ROWS = 2**22
 FEWEST_BLOCKS = 24
@@ -121,11 +121,11 @@ def _columns(rows: Rows, model: int) -> Array:
 
 def _lay_out(parts: Parts[Rows], model: int, classes: int, slices: int) -> _Layout:
     sizes = lengths(parts, slices)
-    per_range = min(max(RANGE_ROWS, int(sizes.sum()) // 256), 8 * RANGE_ROWS)
+    per_range = min(max(RANGE_ROWS, int(sizes.sum()) // 256), 16 * RANGE_ROWS)
     cuts: dict[int, Array] = {0: np.empty(0)} if classes * slices == 1 else {}
     lumpy = False
     # Cutting costs a second sort, which does not pay where many strata share out the work anyway.
-    whole = max(per_range, RANGE_ROWS * min(classes * slices // 2, 4))
+    whole = max(per_range, RANGE_ROWS * min(classes * slices, 8))
     if len(large := np.flatnonzero(sizes > whole)):
         stride = max(per_range // SAMPLES_PER_RANGE, 1) | 1
 

@@ -131,10 +131,10 @@ class ModelAnswers:
         if self._exclusive:
             return self._of_true_class(self.probability)
         if self.probability.ndim == 1:
-            chance = 1 - self.view.outcome
+            chance = self.view.opposite - self.probability
         else:
             chance = (~members(self.view.rows, self.classes)).astype(float)
-        chance -= self.probability
+            chance -= self.probability
         return np.abs(chance, out=chance)
 
     @once

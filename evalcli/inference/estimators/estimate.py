@@ -48,6 +48,8 @@ class PointEstimate:
     skewed: bool = False  # the interval needs the skewness
     independent_variance: Array | None = None  # where sums give it, which saves a pass
     residual_variance: Array | float = 0.0  # what the influence leaves out
+    power_sums: Array | None = None  # (3, slices): of the whole influence, to the powers 2, 3, 4
+    by_true_class: PointEstimate | None = None  # with the influence's mean in each class
     pseudocount_variance: Array | float = 0.0  # from outcomes that the sample happens to lack
     null_variance: Array | float = 0.0  # of its gap to a dummy, were the scores dealt at random
     bias: Array | float = 0.0  # how far such a sample's value lies above the truth, on average

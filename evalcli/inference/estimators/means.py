@@ -5,12 +5,14 @@ A row with the terms t has the influence ∇f · (t − means) / Σ weights (the
 
 from collections.abc import Callable, Sequence
 from functools import cache, partial
+from typing import NamedTuple
 from weakref import finalize
 
 import numpy as np
 
 from evalcli.data.rows import Array, Rows
-from evalcli.inference.estimators.counts import share_interval, truth_influence, unseen_row
+from evalcli.inference.estimators import class_means
+from evalcli.inference.estimators.counts import share_interval, unseen_row
 from evalcli.inference.estimators.estimate import Influence, PointEstimate, Variance, others
 from evalcli.inference.intervals import Interval, finite, gradient
 from evalcli.inference.sample import Sample
@@ -23,20 +25,33 @@ from evalcli.tasks.base import Dummy, Predictor, Reader
 RowTerms = Callable[[Answers | Errors], tuple[Array, ...]]
 
 
+class _Job(NamedTuple):
+    terms: RowTerms
+    read: Reader
+    classes: int  # by which to split a plain mean, if any
+
+
 def estimate(sample: Sample, requests: Sequence[tuple[OfMeans, Predictor]]) -> list[PointEstimate]:
-    sums: dict[tuple[OfMeans, Predictor], Array] = {}
+    points: dict[tuple[OfMeans, Predictor], PointEstimate] = {}
     for on_rows in (False, True):
         if own := [request for request in requests if sample.needs_rows(*request) == on_rows]:
-            jobs = [(metric.terms, _reader(sample, metric, who)) for metric, who in own]
-            sums.update(zip(own, sample.add_up(partial(_sums, jobs), on_rows), strict=True))
-    return [_estimate(sample, *request, sums[request]) for request in requests]
+            is_split = on_rows and class_means.applies_to(sample)
+            classes = len(class_means.class_counts(sample)) if is_split else 0
+            jobs = [_Job(m.terms, _reader(sample, m, who), classes * m.is_plain) for m, who in own]
+            found = sample.add_up(partial(_sums, jobs), on_rows)
+            for request, job, sums in zip(own, jobs, found, strict=True):
+                totals = sums[3:].sum(axis=0, keepdims=True) if job.classes else sums
+                points[request] = point = _estimate(sample, *request, totals)
+                if job.classes:
+                    point.by_true_class = class_means.by_true_class(sample, point, sums)
+    return [points[request] for request in requests]
 
 
 def _reader(sample: Sample, metric: OfMeans, predictor: Predictor) -> Reader:
     return sample.reader(predictor, sample.output_of(metric))
 
 
-def _sums(jobs: list[tuple[RowTerms, Reader]], view: View) -> list[Array]:
+def _sums(jobs: list[_Job], view: View) -> list[Array]:
     # Several metrics share a term. Each is known by its identity, for as long as it lives.
     totals: dict[int, Array] = {}
 
@@ -48,7 +63,12 @@ def _sums(jobs: list[tuple[RowTerms, Reader]], view: View) -> list[Array]:
             finalize(term, totals.pop, id(term))
         return totals[id(term)]
 
-    return [np.array([total(term) for term in terms(read(view))]) for terms, read in jobs]
+    return [
+        class_means.loss_sums(view, np.asarray(terms(read(view))[0], float), classes)
+        if classes
+        else np.array([total(term) for term in terms(read(view))])
+        for terms, read, classes in jobs
+    ]
 
 
 def _estimate(sample: Sample, metric: OfMeans, predictor: Predictor, sums: Array) -> PointEstimate:
@@ -97,9 +117,7 @@ def _by_true_class(sample: Sample, influence: Influence) -> Influence:
     owner = np.repeat(np.arange(sample.slices), len(classes))
     view = View(Rows(np.tile(classes, sample.slices), (), slice=owner), sample.slices)
     each = view.full(view.run(influence)).reshape(sample.slices, -1)
-    if is_binary:
-        return partial(truth_influence, each[:, 0], each[:, 1:] - each[:, :1])
-    return partial(truth_influence, np.zeros(sample.slices), each)
+    return class_means.of_each_class(each, is_binary)
 
 
 def _influence(terms: RowTerms, read: Reader, slope: Array, means: Array, view: View) -> Array:
