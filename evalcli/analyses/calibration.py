@@ -77,5 +77,4 @@ def _cluster_sums(read: Reader, starts: Array, rate: Array, blocks: int, view: V
     _, fine, happened = claims(read, view)
     bins = (starts.searchsorted(np.arange(BINS), "right") - 1).take(fine)
     surprise = happened - rate[bins]
-    each = (cluster_sums(view, blocks, surprise * (bins == b)) for b in range(len(starts)))
-    return [np.hstack(list(each))]
+    return [cluster_sums(View(replace(view.rows, slice=bins), len(starts)), blocks, surprise)]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import field, fields, replace
+from dataclasses import field, replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -97,8 +97,8 @@ def take(held: T, index: Any) -> T:
         is_of_places = isinstance(index, np.ndarray) and index.dtype != bool  # twice as fast
         return held.take(index, -1) if is_of_places else held[..., index]  # type: ignore
     if isinstance(held, (Rows, Prediction)):
-        present = {name: item for name, item in vars(held).items() if item is not None}
-        return type(held)(**{name: take(item, index) for name, item in present.items()})
+        present = vars(held).items()
+        return type(held)(**{name: take(own, index) for name, own in present if own is not None})
     if isinstance(held, tuple):
         return tuple([take(item, index) for item in held])  # type: ignore[return-value]
     return held[index] if isinstance(held, LabelSets) else held  # type: ignore[return-value]
@@ -125,5 +125,6 @@ def concatenate(pieces: Sequence[T]) -> T:
         return np.concatenate(pieces, axis=-1)  # type: ignore[return-value,arg-type]
     if isinstance(first, tuple):
         return tuple(map(concatenate, zip(*pieces, strict=True)))  # type: ignore[return-value]
-    joined = {f.name: concatenate([getattr(p, f.name) for p in pieces]) for f in fields(first)}
-    return replace(first, **joined)  # type: ignore[no-any-return]
+    present = (name for name, own in vars(first).items() if own is not None)
+    joined = {name: concatenate([getattr(piece, name) for piece in pieces]) for name in present}
+    return type(first)(**joined)  # type: ignore[no-any-return]

@@ -11,7 +11,8 @@ from evalcli.data.dataset import Dataset
 from evalcli.data.rows import Array, Prediction, Rows, concatenate, take
 from evalcli.execution.parts import Parts
 from evalcli.execution.shuffle import dealt
-from evalcli.inference.sample import Sample
+from evalcli.execution.threads import LocalParts
+from evalcli.inference.sample import FEW_CELLS, Sample
 from evalcli.summaries.spaced import spaced_quantiles
 from evalcli.summaries.tally import Tally
 from evalcli.tasks import TASKS
@@ -79,7 +80,10 @@ def with_repeats_merged(data: Dataset) -> Dataset:
     )
     if sum(probed.gather(_repeats)) <= len(probed) / 2:
         return data
-    return replace(data, parts=data.parts.map(_merged))
+    parts = data.parts.map(_merged)
+    if sum(parts.gather(len)) < FEW_CELLS:  # the pieces repeat each other too
+        parts = LocalParts([_merged(concatenate(list(parts.gather(lambda rows: rows))))])
+    return replace(data, parts=parts)
 
 
 def _repeats(rows: Rows) -> bool:
@@ -123,7 +127,7 @@ def _merged(rows: Rows) -> Rows:
 def with_groups_together(data: Dataset) -> Dataset:
     if data.groups is None or len(data.parts) == 1:
         return data
-    count = data.parts.pieces_for(sum(data.parts.gather(len)), PIECE_ROWS)
+    count = data.parts.pieces_for(sum(data.parts.gather(len)), 2 * PIECE_ROWS)
     pieces = data.parts.exchanged(partial(_by_group, data.groups, count), concatenate, count)
     return replace(data, parts=pieces.only([size > 0 for size in pieces.gather(len)]))
 

@@ -53,10 +53,14 @@ def bits(values: Array) -> Array:
     return np.add(values, 0.0, dtype=float).view(np.uint64)
 
 
+def numbered(keys: Sequence[Array]) -> tuple[Array, int]:
+    """For columns of codes from 0 up: each row's combination, and how many there are."""
+    return _renumbered(*_combined(keys))
+
+
 def distinct(keys: Sequence[Array]) -> tuple[Array, Array]:
-    """For columns of codes from 0 up: a row of each combination, and each row's combination."""
-    combined, span = _combined(keys)
-    inverse, count = _renumbered(combined, span)
+    """The first row of each combination, and each row's combination."""
+    inverse, count = numbered(keys)
     example = np.empty(count, np.intp)
     example[inverse[::-1]] = np.arange(len(inverse) - 1, -1, -1)
     return example, inverse
@@ -120,4 +124,4 @@ def _renumbered(codes: Array, span: int) -> tuple[Array, int]:
     used[codes] = True
     if used.all():
         return codes, span
-    return (np.cumsum(used) - 1)[codes], int(used.sum())
+    return (np.cumsum(used) - 1).take(codes), int(np.count_nonzero(used))

@@ -8,7 +8,7 @@ import numpy as np
 
 from evalcli.data.rows import Array, LabelSets, Rows, take
 from evalcli.execution.parts import Parts
-from evalcli.summaries.compact import distinct
+from evalcli.summaries.compact import numbered
 from evalcli.summaries.once import once
 
 T = TypeVar("T")
@@ -167,8 +167,11 @@ class View:
         """The slice of each group, and the group of each row. No group spans two pieces."""
         assert self.rows.group is not None
         group = self.rows.group - self.rows.group.min()
-        example, unit = distinct([group] if self.slice is None else [group, self.slice])
-        return np.zeros(len(example), np.intp) if self.slice is None else self.slice[example], unit
+        unit, count = numbered([group] if self.slice is None else [group, self.slice])
+        owner = np.zeros(count, np.intp)
+        if self.slice is not None:
+            owner[unit] = self.slice
+        return owner, unit
 
     def by_group(self, values: Any) -> Array:
         """The weighted sum of the values in each group."""

@@ -130,7 +130,7 @@ def _visit(
             [*own, *(top_of_ranking(placements, found, part.totals) if is_ratio else (0.0,) * 3)]
         )
         if detail != "none":
-            tables.append(np.stack([influence[kept] for influence in influences], axis=1))
+            tables.append(np.array([influence[kept] for influence in influences]))
     for peak in peaks:
         heights = peak(found)
         # NaN passes this test too, and then stands for the peak.

@@ -29,7 +29,7 @@ class Steps(NamedTuple):
     """Of one range of scores."""
 
     scores: Array  # of its positives, distinct and ascending
-    tables: list[Array]  # for each formula, (steps, 3): the influence on, tied with and over each
+    tables: list[Array]  # for each formula, (3, steps): the influence on, tied with and over each
 
 
 class Scaling(NamedTuple):
@@ -46,16 +46,18 @@ class Tabled:
     table: Array
 
     @staticmethod
-    def of(ranking: Ranking, positions: Positions, tables: list[Array], by: Scaling) -> Tabled:
+    def of(ranking: Ranking, positions: Positions, tables: Sequence[Array], by: Scaling) -> Tabled:
         sizes = np.array([own.size for own in tables])
         starts = np.cumsum(sizes) - sizes + ranking.stratum + 1
         table = np.empty(starts[-1] + sizes[-1])
         table[starts[ranking.layout.first[:-1]] - 1] = by.base[0] * by.scale[0]
-        side = [1, 0, 0]
         for index in np.flatnonzero(sizes).tolist():
-            own = (tables[index] + by.shift[side, index]) * by.scale[side, ranking.stratum[index]]
-            table[starts[index] : starts[index] + own.size] = own.ravel()
-        return Tabled(positions, np.nan_to_num(table, copy=False, posinf=0, neginf=0))
+            own = table[starts[index] : starts[index] + sizes[index]].reshape(-1, 3)
+            for kind, side in ((ON, 1), (TIED, 0), (OVER, 0)):
+                shifted = tables[index][kind] + by.shift[side, index]
+                np.multiply(shifted, by.scale[side, ranking.stratum[index]], out=own[:, kind])
+        table[~np.isfinite(table)] = 0
+        return Tabled(positions, table)
 
     def __call__(self, view: View) -> Array:
         """(classes, rows)"""
@@ -93,9 +95,9 @@ def tabled(ranking: Ranking, ranges: Sequence[Steps], scalings: Sequence[Scaling
     sizes = ranking.by_stratum(np.array([len(scores) for scores in kept]))
     starts = np.cumulative_sum(sizes, include_initial=True)
     positions = Positions(layout.model, layout.classes, np.hstack(kept), starts)
+    tables = zip(*(steps.tables for steps in ranges), strict=True)
     return [
-        Tabled.of(ranking, positions, [steps.tables[formula] for steps in ranges], by)
-        for formula, by in enumerate(scalings)
+        Tabled.of(ranking, positions, own, by) for own, by in zip(tables, scalings, strict=True)
     ]
 
 
@@ -149,6 +151,6 @@ def _answered(
         is_tied = np.append(np.nan, steps.scores)[below] == scores
         kind = np.where(side, ON, np.where(is_tied, TIED, OVER))
         for own, table, by in zip(found, steps.tables, scalings, strict=True):
-            entry = np.vstack([np.zeros(3), table])[below, kind]
+            entry = np.hstack([np.zeros((3, 1)), table])[kind, below]
             own[items] = (entry + by.shift[side, index]) * by.scale[side, strata[index]]
     return np.nan_to_num(found, copy=False, posinf=0, neginf=0)

@@ -17,7 +17,7 @@ from evalcli.summaries.compact import scramble
 EMPTY = -1
 MOST_DIGITS = 18
 _LONG_BYTES = 64  # beyond this, hashing ids one by one is as fast
-_CHUNK_ROWS = 1 << 14  # so that the temporary arrays stay in the processor's cache
+_CHUNK_ROWS = 1 << 16  # so that the temporary arrays stay in the processor's cache
 _EACH_BYTE = 0x0101010101010101
 _LAST_BYTES = np.array([(1 << 64) - (1 << 8 * (8 - size)) for size in range(9)], np.uint64)
 _LEAST = np.array([0, 0, *(10**power for power in range(1, MOST_DIGITS))], np.uint64)  # by digits
@@ -53,8 +53,8 @@ class _Texts:
         margin = np.zeros(_LONG_BYTES, np.uint8)
         self._bytes = np.concatenate([margin, data[starts[0] : starts[-1]]])
         self._starts, self._sizes = starts, starts[1:] - starts[:-1]
-        self._longest = int(self._sizes.max())
-        self._is_even = self._longest * len(self._sizes) == starts[-1] - starts[0]
+        self._shortest, self._longest = int(self._sizes.min()), int(self._sizes.max())
+        self._is_even = self._shortest == self._longest
         # Texts of one size, as serial numbers mostly are, need no arithmetic for each.
         self._size = np.intp(self._longest) if self._is_even else self._sizes.astype(np.intp)
 
@@ -66,8 +66,10 @@ class _Texts:
         numbers, is_number = self._numbers()
         if is_number.all():
             return numbers.view(np.int64)
-        keys: Array = np.where(is_number, numbers, self._hashes()).view(np.int64)
-        keys[self._sizes == 0] = EMPTY
+        hashes = self._hashes()
+        keys = (np.where(is_number, numbers, hashes) if is_number.any() else hashes).view(np.int64)
+        if not self._shortest:
+            keys[self._sizes == 0] = EMPTY
         return keys
 
     def _word(self, back: int, less: int = 0) -> Array:
@@ -88,6 +90,8 @@ class _Texts:
         """Eight digits are added up at once, within one 64-bit word (Lemire, 2021)."""
         total = np.zeros(len(self._sizes), np.uint64)
         is_number = (self._sizes > 0) & (self._sizes <= MOST_DIGITS)
+        if self._shortest and self._bytes[_LONG_BYTES] > ord("9"):  # most likely, none is a number
+            is_number &= self._bytes.take(self._ends - self._size + _LONG_BYTES) <= ord("9")
         for back in range(0, min(self._longest, MOST_DIGITS), 8):
             if not is_number.any():
                 break
@@ -106,7 +110,7 @@ class _Texts:
         hashes = self._sizes.astype(np.uint64) * np.uint64(0xD6E8FEB86659FD93)
         for back in range(0, min(self._longest, _LONG_BYTES), 8):
             mixed = scramble(hashes + self._word(back))
-            hashes = mixed if self._is_even else np.where(self._sizes > back, mixed, hashes)
+            hashes = mixed if back < self._shortest else np.where(self._sizes > back, mixed, hashes)
         if self._longest > _LONG_BYTES:
             from hashlib import blake2b
 
