@@ -32,4 +32,4 @@ def extended(study: Study, results: Results) -> Results:
 
 
 def _own_cells(rows: Rows) -> Rows:
-    return compact(replace(rows, models=rows.models[:1], group=None, block=None))
+    return compact(replace(rows, models=rows.models[:1]))

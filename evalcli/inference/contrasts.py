@@ -60,7 +60,7 @@ def variances(
     for on_rows, indices in passes.items():
         if own := [contrasts[index] for index in indices]:
             work = partial(_power_sums, *_jobs(own), sample.blocks, across_slices)
-            [sums] = sample.add_up(work, on_rows)
+            [sums] = sample.add_up(work, on_rows, by_cluster=True)
             stacked = _variance(scope, own, sums, across_slices)
             found.update(zip(indices, map(Variance, *stacked), strict=True))
     return [found[index] for index in range(len(contrasts))]

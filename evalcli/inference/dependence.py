@@ -13,7 +13,7 @@ from evalcli.data.rows import Array
 from evalcli.inference.distributions import critical
 from evalcli.inference.sample import Sample
 from evalcli.summaries.compact import distinct
-from evalcli.summaries.moments import WEIGHT, View
+from evalcli.summaries.moments import WEIGHT, View, dot
 
 SECOND, THIRD, FOURTH, CROSSED, BLOCKS = range(5)
 
@@ -26,9 +26,9 @@ def cluster_sums(view: View, blocks: int, influence: Array) -> Array:
         owner, unit = view.units
         totals = np.bincount(unit, weighted)
         squared = totals * totals
-        for power, term in enumerate((squared, squared * totals, squared * squared)):
+        for power, (a, b) in enumerate(((totals, totals), (squared, totals), (squared, squared))):
             sums[power] = (
-                term.sum() if view.slice is None else np.bincount(owner, term, view.slices)
+                dot(a, b) if view.slice is None else np.bincount(owner, a * b, view.slices)
             )
     if blocks and view.rows.group is not None:
         example, unit = view.shared(_groups_within_blocks)
@@ -90,7 +90,7 @@ def block_weights(sample: Sample) -> Array:
     def weights(view: View) -> list[Array]:
         return [np.bincount(view.shared(_block_codes), view.weight_sum, (blocks + 1) * view.slices)]
 
-    return sample.add_up(weights)[0].reshape(-1, sample.slices)[:blocks]
+    return sample.add_up(weights, by_cluster=True)[0].reshape(-1, sample.slices)[:blocks]
 
 
 def dependence(

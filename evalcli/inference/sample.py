@@ -43,6 +43,7 @@ class Sample:
     slices: int = 1
     whole: Sample | None = None  # the same rows as one slice, if these are several
     blocks: int = 0  # of time; rows without a time have this number as their block
+    paired_later: Metric | None = None  # models are measured alone, and then compared by this
     # A copy with other decisions shares the rankings.
     rankings: dict[int, Ranking] = field(default_factory=dict)
     _shared: dict[Hashable, Any] = field(default_factory=dict, init=False)
@@ -83,9 +84,14 @@ class Sample:
         by_labels = metric.needs == "labels" or isinstance(predictor, Dummy)
         return not (self.task.has_classes and by_labels)
 
-    def add_up(self, work: Callable[[View], list[Array]], on_rows: bool = False) -> list[Array]:
-        """One pass: over the rows, or over the far fewer cells where labels are enough."""
-        parts = self.data.parts if on_rows else self.cells
+    def add_up(
+        self, work: Callable[[View], list[Array]], on_rows: bool = False, by_cluster: bool = False
+    ) -> list[Array]:
+        """One pass: over the rows, or over the far fewer cells where labels are enough.
+
+        Cells have a group and a block of time only `by_cluster`.
+        """
+        parts = self.data.parts if on_rows else self._clustered if by_cluster else self.cells
         placed = [(m, p) for m, own in self.rankings.items() for p in own.placements.values()]
         if on_rows and placed:
             models, values = zip(*placed, strict=True)
@@ -101,10 +107,17 @@ class Sample:
 
     @once
     def cells(self) -> Parts[Rows]:
-        """The rows with their predicted labels, those that agree in everything merged."""
+        """The rows with their predicted labels, those that agree in all labels merged."""
+        return self._merged(partial(_unclustered, self.decide))
+
+    @once
+    def _clustered(self) -> Parts[Rows]:
+        return self._merged(self.decide) if self.is_dependent else self.cells
+
+    def _merged(self, labelled: Callable[[Rows], Rows]) -> Parts[Rows]:
         if not self.task.has_classes:
             return self.data.parts
-        cells = self.data.parts.map(partial(_cells, self.decide))
+        cells = self.data.parts.map(partial(_cells, labelled))
         if len(cells) > 1 and sum(cells.gather(len)) > FEW_CELLS:
             return cells
         pieces = list(cells.gather(lambda rows: rows))
@@ -131,7 +144,7 @@ class Sample:
         def squares(view: View) -> list[Array]:
             return [np.bincount(view.units[0], view.by_group(1.0) ** 2, view.slices)]
 
-        return self.totals[WEIGHT] ** 2 / self.add_up(squares)[0]  # type: ignore[no-any-return]
+        return self.totals[WEIGHT] ** 2 / self.add_up(squares, by_cluster=True)[0]  # type: ignore[no-any-return]
 
     @once
     def truth(self) -> Array:
@@ -214,6 +227,10 @@ def _sums_and_extremes(slices: int, rows: Rows) -> Array:
 
 def _cells(decide: Callable[[Rows], Rows], rows: Rows) -> Rows:
     return compact(decide(rows))
+
+
+def _unclustered(decide: Callable[[Rows], Rows], rows: Rows) -> Rows:
+    return replace(decide(rows), group=None, block=None)
 
 
 def _decided(decisions: Sequence[Decision | None], rows: Rows) -> Rows:

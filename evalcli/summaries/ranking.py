@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import partial
 from itertools import pairwise
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -68,6 +68,7 @@ class Ranking:
         self.parts = parts
         # By formulas: the rows' influences, where a table of them is too large for the caller.
         self.placements: dict[Hashable, Parts[Array]] = {}
+        self.kept: dict[Hashable, Any] = {}  # by formula: what a walk found, for a later question
 
     def by_stratum(self, per_range: Array) -> Array:
         return np.add.reduceat(per_range, self.layout.first[:-1], axis=-1)

@@ -6,6 +6,7 @@ whichever pairs are looked at. Only those with the first few models are, so the 
 """
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from math import comb, inf
 
 from evalcli.analyses.study import Study
@@ -45,6 +46,7 @@ def is_beyond_chance(comparison: Comparison, verdict: str, confidence: float) ->
 
 def _contest(sample: Sample, study: Study) -> Contest:
     lead, models = study.lead, range(len(study.data.models))
+    sample = replace(sample, paired_later=lead)
     # One at a time, as only a difference needs each row's influence to be kept.
     tables = [
         study.tabulate(

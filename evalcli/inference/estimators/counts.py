@@ -188,7 +188,8 @@ def class_dependence(sample: Sample, metric: OfCounts, model: int) -> tuple[Arra
         return np.ones(sample.outputs), np.array(np.inf)
     table = sample.confusion(model)[:, :, 0]
     slope = Smoothed(table).delta(metric).influence
-    [sums] = sample.add_up(partial(_class_cluster_sums, model, slope, sample.blocks))
+    work = partial(_class_cluster_sums, model, slope, sample.blocks)
+    [sums] = sample.add_up(work, by_cluster=True)
     by_row = (slope**2 * layer(table, SQUARED_WEIGHT)).sum(axis=0)
     is_rounding = metric.bounded & (by_row * sample.size < 1e-14)
     return dependence(sample, sums, np.where(is_rounding, 0.0, by_row))

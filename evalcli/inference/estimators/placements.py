@@ -22,7 +22,6 @@ In general, a row changes the value at every positive's score at or below its ow
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
 from itertools import chain
 from typing import Any, Literal, NamedTuple
@@ -43,6 +42,7 @@ from evalcli.summaries.roc_points import RocPoints, Squares, steps
 # Whether each row's influence can be looked up afterwards. A thinned table keeps steps that are
 # about 1/2,000 of the positives apart, and all of them in both tails.
 Detail = Literal["none", "thinned", "exact"]
+Formula = Callable[[RocPoints], Placements]
 BANDS_PER_LOGIT = 512
 MOST_GATHERED_STEPS = 2**16  # a larger exact table stays on a cluster's workers
 _NO_STEPS = Steps(np.empty(0), [])
@@ -61,37 +61,44 @@ class RankSums:
     unseen_negative: Array  # how far one more negative, above all rows, would lower the value
 
 
+Walk = tuple[dict[Formula, RankSums], dict[Callable[[RocPoints], Array], Array]]
+
+
+class _Job(NamedTuple):
+    formula: Formula
+    is_ratio: bool
+    is_tabled: bool
+
+
 class _Visit(NamedTuple):
     sums: list[list[float]]  # for each metric
     steps: Steps
 
 
 def walk(
-    ranking: Ranking, metrics: Sequence[Metric], detail: Detail
-) -> tuple[
-    dict[Callable[[RocPoints], Placements], RankSums], dict[Callable[[RocPoints], Array], Array]
-]:
+    ranking: Ranking, metrics: Sequence[Metric], detail: Detail, also_exact: Metric | None = None
+) -> Walk:
     """Means and peaks (value, score), by their formula."""
     formulas = {m.function: m for m in metrics if isinstance(m, OfRanks)}
     peaks = list(dict.fromkeys(m.function for m in metrics if not isinstance(m, OfRanks)))
-    detail = detail if formulas else "none"
-    visit = partial(_visit, [(f, m.is_ratio) for f, m in formulas.items()], peaks, detail)
-    visits, blocks = _visits(ranking, visit, detail)
+    by_rows = list(formulas) if detail != "none" else []
+    if also_exact and also_exact.function in formulas and detail != "exact":
+        by_rows, detail = by_rows or [also_exact.function], "exact"
+    jobs = [_Job(formula, m.is_ratio, formula in by_rows) for formula, m in formulas.items()]
+    detail = detail if by_rows else "none"
+    visits, blocks = _visits(ranking, partial(_visit, jobs, peaks, detail), detail)
     sums = [np.array(found).T for found in zip(*(visit.sums for visit in visits), strict=True)]
-    found = [
-        _rank_sums(ranking, own, metric.test == "DeLong")
-        for own, metric in zip(sums, formulas.values(), strict=False)
-    ]
-    scalings = [scaling for _, scaling in found]
-    by_row: Sequence[ByRow | None] = [None] * len(formulas)
+    means, scalings = {}, []
+    for (formula, metric), own in zip(formulas.items(), sums, strict=False):
+        means[formula], scaling = _rank_sums(ranking, own, metric.test == "DeLong")
+        scalings += [scaling] * (formula in by_rows)
+    lookups: Sequence[ByRow] = []
     if blocks is not None:
-        by_row = held(ranking, tuple(formulas), blocks, scalings)
-    elif detail != "none":
-        by_row = tabled(ranking, [visit.steps for visit in visits], scalings)
-    means = {
-        formula: replace(own, by_row=each)
-        for formula, (own, _), each in zip(formulas, found, by_row, strict=True)
-    }
+        lookups = held(ranking, tuple(by_rows), blocks, scalings)
+    elif by_rows:
+        lookups = tabled(ranking, [visit.steps for visit in visits], scalings)
+    for formula, by_row in zip(by_rows, lookups, strict=True):
+        means[formula].by_row = by_row
     tops = {
         peak: _top(ranking, *found)
         for peak, found in zip(peaks, sums[len(formulas) :], strict=True)
@@ -114,7 +121,7 @@ def _visits(
 
 
 def _visit(
-    formulas: list[tuple[Callable[[RocPoints], Placements], bool]],
+    jobs: list[_Job],
     peaks: list[Callable[[RocPoints], Array]],
     detail: Detail,
     part: Range,
@@ -124,12 +131,12 @@ def _visit(
     if detail == "thinned":
         kept = np.flatnonzero(_band(found, found.tp) != _band(found, found.tp - found.rise))
     sums, tables = [], []
-    for placements, is_ratio in formulas:
+    for placements, is_ratio, is_tabled in jobs:
         own, influences = _placement_sums(placements(found), found, squares)
         sums.append(
             [*own, *(top_of_ranking(placements, found, part.totals) if is_ratio else (0.0,) * 3)]
         )
-        if detail != "none":
+        if is_tabled:
             tables.append(np.array([influence[kept] for influence in influences]))
     for peak in peaks:
         heights = peak(found)

@@ -33,6 +33,10 @@ class Positions:
         counts = np.bincount(own, None, int(self.offset[-1]))
         kind = np.int32 if 3 * len(scores) + len(steps) < 2**31 else np.int64
         self.before: Array = np.cumulative_sum(counts, dtype=kind, include_initial=True)
+        # For each bucket, the index over the last step before it; negative if it has steps itself.
+        self.entry = 3 * self.before[:-1]
+        self.entry += np.arange(len(steps), dtype=kind).repeat(np.diff(self.offset))
+        self.entry[own] = -1
 
     def __call__(self, view: View) -> Array:
         """(classes, rows)"""
@@ -51,21 +55,24 @@ class Positions:
         stratum = np.arange(self.classes)[:, None] * view.slices
         stratum = stratum if view.slice is None else stratum + view.slice
         bucket = self._buckets(np.atleast_2d(scores), stratum)
-        below, end = self.before.take(bucket), self.before[1:].take(bucket)
-        doubtful = np.flatnonzero(below < end)
-        own = scores.take(doubtful)
-        at = _bisected(self.scores, own, below.take(doubtful), end.take(doubtful))
-        found: Array = below * np.intp(3)
-        is_tied = (self.scores.take(at - 1) == own) & (at > below.take(doubtful))
-        found.ravel()[doubtful] = 3 * at - is_tied
+        found: Array = self.entry.take(bucket).astype(np.intp)
+
+        def stratum_of(items: Array) -> Array:
+            label = items // len(view.rows)
+            row = items - label * len(view.rows)
+            return label if view.slice is None else label * view.slices + view.slice.take(row)
+
+        doubtful = np.flatnonzero(found < 0)
+        own, bucket = scores.take(doubtful), bucket.take(doubtful)
+        below = self.before.take(bucket)
+        at = _bisected(self.scores, own, below, self.before[1:].take(bucket))
+        is_tied = (self.scores.take(at - 1) == own) & (at > below)
+        found.ravel()[doubtful] = 3 * at - is_tied + stratum_of(doubtful)
         # A positive takes the influence on the step at or below it.
         positive = np.flatnonzero(members(view.rows, self.classes))
-        first = self.starts[
-            np.broadcast_to(stratum, found.shape)[np.divmod(positive, len(view.rows))]
-        ]
-        step = np.maximum((found.take(positive) + 1) // 3, first + 1)
-        found.ravel()[positive] = 3 * step - 2
-        found += stratum
+        stratum = stratum_of(positive)
+        step = np.maximum((found.take(positive) - stratum + 1) // 3, self.starts.take(stratum) + 1)
+        found.ravel()[positive] = 3 * step - 2 + stratum
         return found
 
 

@@ -1,6 +1,7 @@
 """Metrics of the order of the scores: for one class, or averaged over the classes."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -10,8 +11,8 @@ from evalcli.inference.bias import Bias
 from evalcli.inference.dependence import cluster_sums, dependence
 from evalcli.inference.distributions import critical
 from evalcli.inference.estimators.counts import truth_influence
-from evalcli.inference.estimators.estimate import ByClass, Influence, PointEstimate, Variance
-from evalcli.inference.estimators.placements import Detail, RankSums, walk
+from evalcli.inference.estimators.estimate import ByClass, PointEstimate, Variance
+from evalcli.inference.estimators.placements import Detail, RankSums, Walk, walk
 from evalcli.inference.estimators.row_placements import ByRow
 from evalcli.inference.intervals import (
     Interval,
@@ -36,7 +37,7 @@ def estimate(sample: Sample, requests: Sequence[tuple[Metric, Predictor]]) -> li
     if sample.is_dependent or len(models) > 1:
         detail = "exact"
     walks = {
-        model: walk(sample.ranking(model), [m for m, p in requests if p == model], detail)
+        model: _walked(sample, model, [m for m, p in requests if p == model], detail)
         for model in sorted(models)
     }
     points = []
@@ -49,6 +50,17 @@ def estimate(sample: Sample, requests: Sequence[tuple[Metric, Predictor]]) -> li
             value, at = walks[predictor][1][metric.function]
             points.append(PointEstimate(value, sample.size, peak_score=at))
     return points
+
+
+def _walked(sample: Sample, model: int, metrics: Sequence[Metric], detail: Detail) -> Walk:
+    """A walk for the metric by which models are to be paired serves that pairing too."""
+    ranking, paired = sample.ranking(model), sample.paired_later
+    if paired and metrics == [paired] and paired.function in ranking.kept:
+        return {paired.function: ranking.kept[paired.function]}, {}
+    means, peaks = walk(ranking, metrics, detail, paired)
+    if paired and paired.function in means:
+        ranking.kept[paired.function] = means[paired.function]
+    return means, peaks
 
 
 def class_sizes(sample: Sample, metric: OfRanks) -> Array:
@@ -132,22 +144,15 @@ def _averaged(
         leaving = finite((values - value[:, None]) / (total - 1), 0.0) * is_single
         reweighing = finite(leaving / sample.truth[WEIGHT], 0.0)
         bias = Bias(-leaving if bias is None else bias.by_class - leaving)
-    residual: Array | float = 0.0
-    influence: Influence
-    if sums.by_row is None:
-        absent, present = (share * by_slice(own) for own in sums.mean_influence)
-        influence = partial(truth_influence, absent.sum(axis=1), present - absent + reweighing)
-        residual = (share**2 * by_slice(sums.residual)).sum(axis=1)
-    else:
-        by_row = sums.by_row.times(share) if sample.outputs > 1 else sums.by_row
-        influence = partial(_looked_up, by_row, reweighing if reweighing.any() else None)
+    absent, present = (share * by_slice(own) for own in sums.mean_influence)
+    class_means = partial(truth_influence, absent.sum(axis=1), present - absent + reweighing)
     sizes = class_sizes(sample, metric)
     size = finite(1 / finite(share**2 / sizes, 0.0).sum(axis=1), 0.0)
 
     unseen = share * by_slice(sums.unseen_negative)
     hidden = _of_heavy_negatives(sample, unseen)
     # A class's only positive shows no spread, though one negative above it would halve its value.
-    residual += np.square(unseen * (sizes < 1.001)).sum(axis=1) / 4
+    unshown = hidden + np.square(unseen * (sizes < 1.001)).sum(axis=1) / 4
 
     def interval(variance: Variance) -> Interval:
         if not sample.is_dependent:  # the interval makes its own room for them
@@ -163,17 +168,27 @@ def _averaged(
     pseudocount_variance = (share**2 * (values**2 + (1 - values) ** 2) / (sizes + 1) ** 2).sum(
         axis=1
     ) / 2
-    return PointEstimate(
+    point = PointEstimate(
         value,
         size,
         interval,
-        lambda: influence,
-        on_rows=sums.by_row is not None,
-        residual_variance=residual + hidden,
+        lambda: class_means,
+        residual_variance=unshown + (share**2 * by_slice(sums.residual)).sum(axis=1),
         pseudocount_variance=pseudocount_variance,
         bias=bias.by_class.sum(axis=1) if bias else 0.0,
         class_bias=bias,
         by_class=partial(_by_class, sample, metric, sums),
+    )
+    if sums.by_row is None:
+        return point
+    by_row = sums.by_row.times(share) if sample.outputs > 1 else sums.by_row
+    influence = partial(_looked_up, by_row, reweighing if reweighing.any() else None)
+    return replace(
+        point,
+        make_influence=lambda: influence,
+        on_rows=True,
+        residual_variance=unshown,
+        by_true_class=None if sample.outputs > 1 or sample.is_dependent else point,
     )
 
 
