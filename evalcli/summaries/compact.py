@@ -70,7 +70,8 @@ def compact(rows: Rows) -> Rows:
     """Merge the rows that agree in truth, predicted labels and the sets that they are in."""
     models = tuple(type(model)(pred=model.pred) for model in rows.models)
     bare = Rows(rows.truth, models, group=rows.group, slice=rows.slice, block=rows.block)
-    columns = [rows.truth, *(model.pred for model in models), rows.group, rows.slice, rows.block]
+    group = None if rows.group is None else rows.group - rows.group.min()  # a piece has a range
+    columns = [rows.truth, *(model.pred for model in models), group, rows.slice, rows.block]
     keys = [_codes(column) for column in columns if column is not None]
     is_unloaded = rows.count is None and rows.weight_sum is None
     if is_unloaded and len(keys) <= 4 and all(key.dtype == bool for key in keys):

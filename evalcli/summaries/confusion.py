@@ -88,11 +88,16 @@ def _outcomes(view: View, model: int, classes: int) -> Outcomes:
     return Outcomes.of(view.rows.truth, view.rows.models[model].pred, classes)
 
 
+def binary_cells(view: View, model: int) -> Array:
+    """Each row's cell: TN, FP, FN or TP."""
+    return 2 * view.rows.truth + view.rows.models[model].pred  # type: ignore[no-any-return]
+
+
 def count_outcomes(view: View, model: int, classes: int) -> Array:
     """Shape (layers, 4, slices, classes). For several, true negatives are still to fill in."""
     truth = view.rows.truth
     if isinstance(truth, np.ndarray) and truth.dtype == bool:
-        layers = view.tally(2 * truth + view.rows.models[model].pred, 4)
+        layers = view.tally(binary_cells(view, model), 4)
     else:
         found = outcomes(view, model, classes)
         layers = view.tally(found.label * 4 + found.cell, classes * 4, found.row)

@@ -27,7 +27,7 @@ from evalcli.inference.jackknife import is_stratified, jackknifed
 from evalcli.inference.pseudocounts import Smoothed
 from evalcli.inference.sample import Sample
 from evalcli.metrics.kinds import Metric, OfClasses, OfCounts
-from evalcli.summaries.confusion import FN, FP, TN, TP, Counts, outcomes, remainder
+from evalcli.summaries.confusion import FN, FP, TN, TP, Counts, binary_cells, outcomes, remainder
 from evalcli.summaries.moments import SQUARED_WEIGHT, WEIGHT, View, effective_rows, layer
 from evalcli.tasks.base import Dummy, Predictor
 
@@ -238,6 +238,9 @@ def truth_influence(base: Array, gains: Array, view: View) -> Array:
 
 
 def _outcome_influence(model: int, base: Array, gains: Array, view: View) -> Array:
+    truth = view.rows.truth
+    if isinstance(truth, np.ndarray) and truth.dtype == bool:  # each row lies in one cell
+        return view.pick(gains + base[:, None], view.shared(binary_cells, model))
     found = outcomes(view, model, gains.shape[1] // 4)
     picked = view.pick(gains, found.label * 4 + found.cell, found.row)
     return view.per_row(base) + np.bincount(found.row, picked, len(view.rows))  # type: ignore[no-any-return]

@@ -99,7 +99,7 @@ def weighted(view: View, weight: Weight, influence: Array) -> Array:
     if isinstance(weight, float):
         return influence if weight == 1 else influence * weight
     weights = view.per_row(weight)
-    return np.where(weights == 0, 0.0, influence * weights)
+    return influence * weights if weight.all() else np.where(weights == 0, 0.0, influence * weights)
 
 
 def _summed(terms: Sequence[tuple[Weight, Influence]], view: View) -> Array:

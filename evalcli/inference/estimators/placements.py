@@ -82,8 +82,8 @@ def walk(
     formulas = {m.function: m for m in metrics if isinstance(m, OfRanks)}
     peaks = list(dict.fromkeys(m.function for m in metrics if not isinstance(m, OfRanks)))
     by_rows = list(formulas) if detail != "none" else []
-    if also_exact and also_exact.function in formulas and detail != "exact":
-        by_rows, detail = by_rows or [also_exact.function], "exact"
+    if also_exact and also_exact.function in formulas and detail == "none":
+        by_rows, detail = [also_exact.function], "exact"
     jobs = [_Job(formula, m.is_ratio, formula in by_rows) for formula, m in formulas.items()]
     detail = detail if by_rows else "none"
     visits, blocks = _visits(ranking, partial(_visit, jobs, peaks, detail), detail)

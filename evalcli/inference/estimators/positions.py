@@ -9,7 +9,7 @@ from evalcli.inference.intervals import finite
 from evalcli.summaries.moments import View
 from evalcli.summaries.ranking import members
 
-BUCKETS_PER_STEP = 16
+BUCKETS_PER_STEP = 6
 
 
 class Positions:

@@ -54,7 +54,7 @@ def estimate(sample: Sample, requests: Sequence[tuple[Metric, Predictor]]) -> li
 
 def _walked(sample: Sample, model: int, metrics: Sequence[Metric], detail: Detail) -> Walk:
     """A walk for the metric by which models are to be paired serves that pairing too."""
-    ranking, paired = sample.ranking(model), sample.paired_later
+    ranking, paired = sample.ranking(model), None if detail == "thinned" else sample.paired_later
     if paired and metrics == [paired] and paired.function in ranking.kept:
         return {paired.function: ranking.kept[paired.function]}, {}
     means, peaks = walk(ranking, metrics, detail, paired)
