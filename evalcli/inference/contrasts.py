@@ -6,9 +6,11 @@ which `dependence` raises for rows that go together.
 """
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import groupby
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +23,7 @@ from evalcli.inference.estimators.estimate import (
     Terms,
     Variance,
     Weight,
-    weighted,
+    summed_influence,
     weighted_sum,
 )
 from evalcli.inference.intervals import finite
@@ -76,20 +78,28 @@ def _without_rows(terms: Terms) -> Terms:
 
 
 class _Job(NamedTuple):
-    terms: list[tuple[Weight, int]]  # by the place of each influence
+    terms: dict[int, list[tuple[Weight, int]]]  # by output, then by the place of each influence
     skewed: bool
 
 
 def _jobs(contrasts: Iterable[Terms]) -> tuple[list[Influence], list[_Job]]:
     places: dict[PointEstimate, int] = {}
-    jobs = [
-        _Job(
-            [(weight, places.setdefault(point, len(places))) for weight, point in terms],
-            len(terms) == 1 and terms[0][1].skewed,
-        )
-        for terms in contrasts
-    ]
+    jobs = []
+    for terms in contrasts:
+        jobs.append(job := _Job({}, len(terms) == 1 and terms[0][1].skewed))
+        for weight, point in _flat(terms):
+            place = places.setdefault(point, len(places))
+            job.terms.setdefault(point.output, []).append((weight, place))
     return [point.make_influence() for point in places], jobs  # type: ignore[misc]
+
+
+def _flat(terms: Terms) -> Iterator[tuple[Weight, PointEstimate]]:
+    """Sums as their parts, whose influences other contrasts may need too."""
+    for weight, point in terms:
+        if point.parts:
+            yield from _flat([(weight * own, part) for own, part in point.parts])
+        else:
+            yield weight, point
 
 
 def _power_sums(
@@ -98,8 +108,23 @@ def _power_sums(
     """(5 + blocks, jobs, slices): the rows' squares, then the sums that `dependence` describes."""
     scope = View(replace(view.rows, slice=None), 1) if across_slices else view
     sums = np.zeros((5 + blocks, len(jobs), scope.slices))
-    uses = Counter(place for job in jobs for _, place in job.terms)
+    for index, total in _totals(view, influences, jobs):
+        squares = view.squared_weight_sum
+        sums[0, index] = scope.total(total, total if squares is None else total * squares)
+        if blocks or view.rows.group is not None:
+            sums[1:, index] = cluster_sums(scope, blocks, total)
+        if jobs[index].skewed and view.rows.group is None:
+            sums[1:4, index] = sums[0, index], *_higher_powers(scope, total)
+    return [sums]
+
+
+def _totals(
+    view: View, influences: list[Influence], jobs: list[_Job]
+) -> Iterator[tuple[int, Array]]:
+    """Each job's influence on every row. Outputs are taken in turn, so that their terms can go."""
+    uses = Counter(place for job in jobs for terms in job.terms.values() for _, place in terms)
     held: dict[int, Array] = {}
+    unfinished: dict[int, Array] = {}
 
     def influence_of(place: int) -> Array:
         own = held.pop(place) if place in held else influences[place](view)
@@ -108,20 +133,17 @@ def _power_sums(
             held[place] = own
         return own
 
-    for index, (((weight, place), *rest), skewed) in enumerate(jobs):
-        total = view.full(weighted(view, weight, influence_of(place)))
-        for weight, place in rest:
-            if isinstance(weight, float) and weight == -1:
-                total = total - influence_of(place)
+    turns = sorted((output, index) for index, job in enumerate(jobs) for output in job.terms)
+    for output, own in groupby(turns, itemgetter(0)):
+        view.forget()
+        for _, index in own:
+            total = summed_influence(view, jobs[index].terms[output], influence_of)
+            if index in unfinished:
+                total = total + unfinished.pop(index)
+            if output < max(jobs[index].terms):
+                unfinished[index] = total
             else:
-                total = total + weighted(view, weight, influence_of(place))
-        squares = view.squared_weight_sum
-        sums[0, index] = scope.total(total, total if squares is None else total * squares)
-        if blocks or view.rows.group is not None:
-            sums[1:, index] = cluster_sums(scope, blocks, total)
-        if skewed and view.rows.group is None:
-            sums[1:4, index] = sums[0, index], *_higher_powers(scope, total)
-    return [sums]
+                yield index, total
 
 
 def _higher_powers(view: View, influence: Array) -> tuple[Array, Array]:

@@ -72,7 +72,10 @@ class View:
             return work(self)
         finally:
             # What is shared refers back to the view, and would outlive it for a long while.
-            self._shared.clear()
+            self.forget()
+
+    def forget(self) -> None:
+        self._shared.clear()
 
     def shared(self, function: Callable[..., T], *arguments: Hashable) -> T:
         """`function(view, *arguments)`, worked out once for all who ask."""

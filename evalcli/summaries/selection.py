@@ -14,9 +14,9 @@ import numpy as np
 from evalcli.data.rows import Array, Rows, concatenate, take
 from evalcli.execution.parts import Parts
 from evalcli.summaries.moments import View
-from evalcli.summaries.sorting import ascending
+from evalcli.summaries.tally import Tally
 
-SAMPLE = 2**16  # values to bring back for choosing a bracket
+SAMPLE = 2**16  # the most values to bring back for choosing a bracket
 ENOUGH = 2**19  # a bracket that holds no more than this is brought back whole
 
 Term = Callable[[View], Array]
@@ -64,13 +64,18 @@ class _Search:
         self.answer = np.full(levels.shape, np.nan)
         self.waiting = np.flatnonzero(lengths)
         self.expected, self.limit = lengths.astype(float), np.full(len(levels), float(SAMPLE))
+        # A sample of s among n values leaves 4 n / √s in the bracket. This makes their sum least.
+        self.sample = min(int((2 * self.expected.sum()) ** (2 / 3)), SAMPLE)
 
     @property
     def stride(self) -> Array:
         """One in how many of the values inside to bring back."""
         sharing = max(len(self.waiting), 1)
         whole = self.expected <= np.maximum(self.limit / sharing, 512)
-        return np.where(whole, 1, self.expected // max(SAMPLE // sharing, 256)).astype(np.intp) | 1
+        return (
+            np.where(whole, 1, self.expected // max(self.sample // sharing, 256)).astype(np.intp)
+            | 1
+        )
 
     def narrow(self, found: Sequence[_Found]) -> None:
         low, high, stride = self.low, self.high, self.stride
@@ -80,11 +85,12 @@ class _Search:
         )
         order = np.argsort(owner, kind="stable")
         spans = list(pairwise(np.searchsorted(owner[order], np.arange(len(low) + 1))))
-        unsettled = []
+        unsettled, is_weighted = [], (weight_sum != 1).any()
         for index in self.waiting:
             own = order[slice(*spans[index])]
-            inner, ranked = ascending(values.take(own))
-            masses = weight_sum.take(own).take(ranked)
+            tally = Tally(values.take(own), weight_sum.take(own)[None] if is_weighted else None)
+            tally.sort()
+            inner, masses = tally.scores, tally.layers[0]
             under, on_low, within, on_high, _ = weights[:, index]
             total = weights[:, index].sum()
             line = np.concatenate([[-np.inf, low[index]], inner, [high[index], np.inf]])

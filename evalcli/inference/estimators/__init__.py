@@ -16,13 +16,17 @@ from evalcli.inference.sample import Sample
 def estimate(sample: Sample, requests: Iterable[Request]) -> dict[Request, PointEstimate]:
     """All together, so that they share passes over the rows."""
     parts = {request: of_each_output(sample, request) for request in requests}
-    by_estimator: dict[str, list[Request]] = defaultdict(list)
+    # One of a regression's outputs at a time, whose terms then stay in the processor's caches.
+    passes: dict[tuple[str, int], list[Request]] = defaultdict(list)
     for request in dict.fromkeys(part for own in parts.values() for part in own):
-        by_estimator[request[0].estimator].append(request)
+        output = sample.output_of(request[0]) if sample.data.outputs else 0
+        passes[request[0].estimator, output].append(request)
     found: dict[Request, PointEstimate] = {}
-    for name, own in by_estimator.items():
+    for (name, output), own in passes.items():
         estimator = import_module(f"{__name__}.{name}")
         found.update(zip(own, estimator.estimate(sample, own), strict=True))
+        for request in own if output else ():
+            found[request].output = output
     return {
         request: over_outputs(sample, request[0], [found[part] for part in own])
         for request, own in parts.items()

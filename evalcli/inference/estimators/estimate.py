@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import partial
-from typing import NamedTuple
+from functools import partial, reduce
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from evalcli.records import record
 from evalcli.summaries.moments import View
 from evalcli.tasks.base import Predictor
 
+T = TypeVar("T")
 Request = tuple[Metric, Predictor]
 # How far each row of a view moves the value, per unit of weight. It can be sent to a worker.
 Influence = Callable[[View], Array]
@@ -57,6 +58,8 @@ class PointEstimate:
     replicates: Callable[[], Array] | None = None  # bootstrap deviations, for want of an influence
     block_moves: Callable[[], Array] | None = None  # with them: each block of time's influence
     complement: Callable[[], Array] | None = None  # the value on the rows of all other slices
+    output: int = 0  # of a regression's several, the one whose rows it reads
+    parts: Terms = ()  # of which it is the weighted sum
     moved: Callable[[Array], Array] | None = None  # a curved function's value after a linear move
     by_class: Callable[[], ByClass] | None = None
     peak_score: Array | None = None  # where a metric that is a maximum has it
@@ -81,6 +84,7 @@ def weighted_sum(terms: Terms) -> PointEstimate:
         finite(total(lambda point: point.value)),
         np.min([point.size for point in points], axis=0),
         on_rows=any(point.on_rows for point in points),
+        parts=terms,
     )
     if all(point.make_influence for point in points):
         found.make_influence = make_influence
@@ -95,15 +99,25 @@ def weighted_sum(terms: Terms) -> PointEstimate:
     return found
 
 
-def weighted(view: View, weight: Weight, influence: Array) -> Array:
+def summed_influence(
+    view: View, terms: Sequence[tuple[Weight, T]], influence_of: Callable[[T], Array]
+) -> Array:
+    """Σ weight × influence."""
+    (first, term), *rest = terms
+    if len(rest) == 1 and np.array_equal(first, -rest[0][0]):  # a difference is weighted once
+        return view.full(_weighted(view, first, influence_of(term) - influence_of(rest[0][1])))
+    return view.full(reduce(np.add, (_weighted(view, w, influence_of(t)) for w, t in terms)))
+
+
+def _weighted(view: View, weight: Weight, influence: Array) -> Array:
     if isinstance(weight, float):
         return influence if weight == 1 else influence * weight
     weights = view.per_row(weight)
-    return influence * weights if weight.all() else np.where(weights == 0, 0.0, influence * weights)
+    return influence * weights if weight.all() else np.where(weights == 0, 0.0, influence * weights)  # type: ignore[no-any-return]
 
 
 def _summed(terms: Sequence[tuple[Weight, Influence]], view: View) -> Array:
-    return sum(weighted(view, weight, influence(view)) for weight, influence in terms)  # type: ignore[return-value]
+    return summed_influence(view, terms, lambda influence: influence(view))
 
 
 def others(sums: Array, axis: int = -1) -> Array:

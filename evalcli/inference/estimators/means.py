@@ -34,16 +34,17 @@ class _Job(NamedTuple):
 def estimate(sample: Sample, requests: Sequence[tuple[OfMeans, Predictor]]) -> list[PointEstimate]:
     points: dict[tuple[OfMeans, Predictor], PointEstimate] = {}
     for on_rows in (False, True):
-        if own := [request for request in requests if sample.needs_rows(*request) == on_rows]:
-            is_split = on_rows and class_means.applies_to(sample)
-            classes = len(class_means.class_counts(sample)) if is_split else 0
-            jobs = [_Job(m.terms, _reader(sample, m, who), classes * m.is_plain) for m, who in own]
-            found = sample.add_up(partial(_sums, jobs), on_rows)
-            for request, job, sums in zip(own, jobs, found, strict=True):
-                totals = sums[3:].sum(axis=0, keepdims=True) if job.classes else sums
-                points[request] = point = _estimate(sample, *request, totals)
-                if job.classes:
-                    point.by_true_class = class_means.by_true_class(sample, point, sums)
+        if not (own := [request for request in requests if sample.needs_rows(*request) == on_rows]):
+            continue
+        is_split = on_rows and class_means.applies_to(sample)
+        classes = len(class_means.class_counts(sample)) if is_split else 0
+        jobs = [_Job(m.terms, _reader(sample, m, who), classes * m.is_plain) for m, who in own]
+        found = sample.add_up(partial(_sums, jobs), on_rows)
+        for request, job, sums in zip(own, jobs, found, strict=True):
+            totals = sums[3:].sum(axis=0, keepdims=True) if job.classes else sums
+            points[request] = point = _estimate(sample, *request, totals)
+            if job.classes:
+                point.by_true_class = class_means.by_true_class(sample, point, sums)
     return [points[request] for request in requests]
 
 
