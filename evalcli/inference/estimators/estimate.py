@@ -104,9 +104,13 @@ def summed_influence(
 ) -> Array:
     """Σ weight × influence."""
     (first, term), *rest = terms
-    if len(rest) == 1 and np.array_equal(first, -rest[0][0]):  # a difference is weighted once
+    if len(rest) == 1 and _are_opposite(first, rest[0][0]):  # a difference is weighted once
         return view.full(_weighted(view, first, influence_of(term) - influence_of(rest[0][1])))
     return view.full(reduce(np.add, (_weighted(view, w, influence_of(t)) for w, t in terms)))
+
+
+def _are_opposite(one: Weight, other: Weight) -> bool:
+    return isinstance(one, float) and isinstance(other, float) and one == -other
 
 
 def _weighted(view: View, weight: Weight, influence: Array) -> Array:

@@ -175,13 +175,16 @@ def _header(rows: Sequence[Row], known: Known) -> int:
         if rows[i].filled >= enough:
             names[i] = _count_known(rows[i].cells, known)
     if max(names.values()) < enough:
-        for i in range(first + 1, min(first + 30, len(rows))):
-            if any(_is_like_data(row, rows[i + 1 :]) for row in (rows[i - 1], rows[i])):
-                break
-            if (count := _count_known(rows[i].cells, known)) >= enough:
-                names[i] = count
-                break
+        later = range(first + 1, min(first + 30, len(rows)))
+        named = next((i for i in later if _count_known(rows[i].cells, known) >= enough), None)
+        if named and not _has_data(rows, range(first, named + 1)):
+            names[named] = _count_known(rows[named].cells, known)
     return max(names, key=names.__getitem__)
+
+
+def _has_data(rows: Sequence[Row], places: range) -> bool:
+    """Whether one of these rows, each seen with the next, is like the rows below the two."""
+    return any(_is_like_data(rows[at], rows[i + 1 :]) for i in places[1:] for at in (i - 1, i))
 
 
 def _is_like_data(row: Row, below: Sequence[Row]) -> bool:
