@@ -8,9 +8,6 @@ from evalcli.analyses.study import Study
 from evalcli.inference.table import Table
 from evalcli.metrics.kinds import Metric
 from evalcli.results import BASELINE, Comparison, Results
-from evalcli.tasks.base import REFITTED
-
-_NOT_TRAINED = "It learnt from these rows, not from --train."
 
 
 def extended(study: Study, results: Results) -> Results:
@@ -21,27 +18,20 @@ def extended(study: Study, results: Results) -> Results:
         study.data.models[r].name for r in study.rivals if not study.pairings(study.metrics, [r])
     ]
     return replace(
-        with_baselines(study, results, judged),
+        results,
         metrics={name: in_sample.measured[name, 0].estimates()[0] for name in names},
+        baselines=baselines(study, in_sample),
         versus=versus,
     ).noting(*(f"{name} has none of these metrics to compare." for name in lacking))
 
 
-def with_baselines(study: Study, results: Results, table: Table) -> Results:
-    """With the dummies' values that the table holds."""
+def baselines(study: Study, table: Table) -> dict[str, dict[str, float | None]]:
     found: dict[str, dict[str, float | None]] = {dummy.name: {} for dummy in study.dummies}
-    found |= {name: dict(values) for name, values in results.baselines.items()}
     reported = {metric.name for metric in study.metrics}
     for (metric, dummy), values in table.baselines.items():
         if metric in reported:
-            value = values.item(0)
-            found.setdefault(dummy, {})[metric] = value + 0.0 if isfinite(value) else None
-    refitted = {
-        name: f"{results.dummies.get(name.removesuffix(REFITTED), '')} {_NOT_TRAINED}".lstrip()
-        for name in found
-        if name.endswith(REFITTED)
-    }
-    return replace(results, baselines=found, dummies={**results.dummies, **refitted})
+            found[dummy][metric] = value + 0.0 if isfinite(value := values.item(0)) else None
+    return found
 
 
 def comparisons(

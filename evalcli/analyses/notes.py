@@ -90,7 +90,7 @@ def _stray_classes(sample: Sample, metrics: Sequence[Metric]) -> Iterator[str]:
 
 
 def _shift(sample: Sample, train: Sample | None) -> Iterator[str]:
-    """The class whose share differs most between --train and these rows, if beyond chance."""
+    """Dummies that learnt other class shares are easy to beat."""
     if train is None or not sample.task.has_classes:
         return
     (here, rows), (there, trained) = (
@@ -107,7 +107,7 @@ def _shift(sample: Sample, train: Sample | None) -> Iterator[str]:
         label = listing([sample.task.outputs(sample.data)[at]])
         yield (
             f"The class '{label}' is {100 * there[at]:.3g}% of --train but {100 * here[at]:.3g}% "
-            "of these rows."
+            "of these rows, which makes the dummies easier to beat."
         )
 
 

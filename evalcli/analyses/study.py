@@ -101,10 +101,7 @@ class Study:
         return self.dummies_of(self.sample)
 
     def dummies_of(self, sample: Sample) -> list[Dummy]:
-        return self.fitted_dummies(sample, self.train)
-
-    def fitted_dummies(self, sample: Sample, train: Sample | None) -> list[Dummy]:
-        dummies = self.task.dummies(sample, self.plan.settings, train)
+        dummies = self.task.dummies(sample, self.plan.settings, self.train)
         is_priced = self.plan.settings.cost and self.task.has_positive_class
         has_net_benefit = any(isinstance(metric, NetBenefit) for metric in self.metrics)
         return with_both_policies(dummies) if is_priced or has_net_benefit else dummies
@@ -166,22 +163,14 @@ class Study:
         self, sample: Sample, questions: Questions, dummies: Sequence[Dummy] = ()
     ) -> Tables:
         """On this study's sample, or on slices of it."""
-        table = self._table(sample, questions, dummies)
+        table = tabulate_at_any_scale(sample, questions, dummies)
         if not self.is_tuned_here:
             return Tables(table, table)
         by_labels = [metric for metric in questions.metrics if metric.needs == "labels"]
         if self._unvalidated:
             return Tables(table, table.without(by_labels, self._unvalidated))
-        held_out = self._table(self.held_out(sample), questions.only(by_labels), dummies)
+        held_out = tabulate_at_any_scale(self.held_out(sample), questions.only(by_labels), dummies)
         return Tables(table, table.updated(held_out))
-
-    def _table(self, sample: Sample, questions: Questions, dummies: Sequence[Dummy]) -> Table:
-        table = tabulate_at_any_scale(sample, questions, dummies)
-        if not (self.train and dummies and questions.compare):
-            return table
-        from evalcli.inference.refitting import with_refitted
-
-        return with_refitted(table, sample, self.fitted_dummies(sample, None))
 
     def held_out(self, sample: Sample) -> Sample:
         """With the labels that verdicts and gates go by."""

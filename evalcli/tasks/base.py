@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from evalcli.inference.sample import Sample
 
 Outcome = Array | LabelSets  # a truth or a prediction, as Rows holds it
-REFITTED = "_here"  # ends the name of a dummy that, beside --train, learnt from the evaluated rows
 
 
 @record

@@ -1,7 +1,6 @@
 """The report's sentences: each kind of model is told the thing that matters most about it."""
 
 import re
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -279,47 +278,21 @@ def test_a_draw_on_the_lead_metric_hides_no_plain_loss():
     assert {"rival_unclear", "rival_ahead_elsewhere"} <= set(found)
 
 
-def test_a_down_sampled_training_file_passes_no_useless_model():
+def test_dummies_from_a_down_sampled_training_file_are_owned_up_to():
     data = {"y_true": (np.arange(2000) < 8) * 1, "y_score": 0.03 + NOISE / 1000}
     down_sampled = {"y_true": (np.arange(1000) < 95) * 1}
-    options = {"metric": "log_loss", "require": "log_loss beats baseline"}
-    report = evalcli.classify(data, train=down_sampled, **options)
-    found, plain = (r.versus["baseline"]["log_loss"] for r in (report, evalcli.classify(data)))
-    assert found == replace(plain, name="prior_here") and not report.passed
-    assert report.baselines["prior_here"]["log_loss"] == plain.value
-    assert report.baselines["prior"]["log_loss"] == pytest.approx(
-        -0.004 * np.log(0.095) - 0.996 * np.log(0.905)
-    )
-    assert report.findings[:3] == ["gate_failed", "no_skill", "flattered_by_train"]
+    report = evalcli.classify(data, train=down_sampled, metric="log_loss")
+    assert report.versus["baseline"]["log_loss"].verdict == "better"
+    own_dummy = evalcli.classify(data).versus["baseline"]["log_loss"].value
+    assert f"against {own_dummy:.3f}" in said(report)["flattered_by_train"]
+    assert "beats_dummies" not in report.findings
+    assert list(of_scores(CHANCE, train=down_sampled)) == ["beats_dummies"]
 
 
-def test_trained_dummies_stay_the_best_where_refitting_changes_no_verdict():
-    report = evalcli.classify({"y_true": TRUTH, "y_score": CHANCE}, train={"y_true": [1] + [0] * 3})
-    assert report.findings == ["beats_dummies"]
-    assert report.versus["baseline"]["log_loss"].value == report.baselines["prior"]["log_loss"]
-    assert "prior_here" not in report.baselines
-
-
-def test_shifted_training_values_pass_no_useless_model_slice_or_leader():
-    train, useless, good = {"y_true": VALUES + 50}, 100 + 10 * NOISE, VALUES + NOISE - 0.5
-    assert list(of_values(useless, train=train))[:2] == ["no_skill", "flattered_by_train"]
-    assert list(of_values(good, train=train)) == ["beats_dummies"]
-    data = {"y_true": VALUES, "y_pred": np.where(CLASSES, good, useless), "kind": CLASSES}
-    report = evalcli.regress(data, train=train, by="kind", require_each="mae beats baseline")
-    assert report.gates[0].failed_slices == [{"kind": "0"}]
-    board = evalcli.compare(
-        {"y_true": VALUES, "a_pred": useless, "b_pred": useless + 1}, train=train
-    )
-    assert "no_better_than_dummy" in board.findings
-    assert "dummy (median_here)" in to_text(board)
-
-
-@pytest.mark.parametrize("metric", [["mae[qty]"], ["mae[qty]", "mae"]])
-def test_skill_at_another_output_does_not_speak_for_the_lead_metrics(metric):
-    data = {"true_price": VALUES, "pred_price": VALUES + NOISE, "true_qty": LOGITS}
-    options = {"truth": "true_*", "pred": "pred_*", "metric": metric}
-    found = said(evalcli.regress(data | {"pred_qty": NOISE}, **options))
-    assert "some_skill" not in found and "rmse[qty]" in found["no_skill"]
+def test_dummies_from_shifted_values_are_owned_up_to():
+    train = {"y_true": VALUES + 50}
+    assert list(of_values(100 + 10 * NOISE, train=train))[:1] == ["flattered_by_train"]
+    assert list(of_values(VALUES + NOISE - 0.5, train=train)) == ["beats_dummies"]
 
 
 def test_wrong_units_are_pointed_out():
@@ -348,3 +321,11 @@ def test_notes_name_the_conventions_that_touched_the_figures():
     assert "clipped on 1 row," in clipped.notes[0]
     unseen = evalcli.classify({"y_true": ["a", "b", "c"], "y_pred": ["a", "b", "b"]})
     assert unseen.notes == ["Never predicted, so precision counts as 0 in the averages: c."]
+
+
+@pytest.mark.parametrize("metric", [["mae[qty]"], ["mae[qty]", "mae"]])
+def test_skill_at_another_output_does_not_speak_for_the_lead_metrics(metric):
+    data = {"true_price": VALUES, "pred_price": VALUES + NOISE, "true_qty": LOGITS}
+    options = {"truth": "true_*", "pred": "pred_*", "metric": metric}
+    found = said(evalcli.regress(data | {"pred_qty": NOISE}, **options))
+    assert "some_skill" not in found and "rmse[qty]" in found["no_skill"]

@@ -106,7 +106,7 @@ def test_claims_against_the_dummies_agree_with_the_verdicts(reports):
         if "beats_dummies" in said:
             assert lead in ("better", None), said
         elif lead == "better":
-            assert {"reversed", "one_class"} & set(said), said
+            assert {"flattered_by_train", "reversed", "one_class"} & set(said), said
         if "It beats the dummies:" in said.get("beats_dummies", ""):
             assert not re.search(r" worse$", to_text(report).split("This model")[0], re.M), said
 

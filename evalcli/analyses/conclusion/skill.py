@@ -2,20 +2,20 @@
 
 from collections.abc import Iterator, Sequence
 
+from evalcli.analyses.conclusion import train
 from evalcli.analyses.conclusion.evidence import RANKING, Contest, contests, reported, shown_with
 from evalcli.analyses.conclusion.finding import Finding
 from evalcli.analyses.conclusion.labels import shift_of
 from evalcli.analyses.conclusion.wording import against, dummy_in_words, figures, percents
 from evalcli.analyses.study import Study
 from evalcli.errors import listing
-from evalcli.results import BASELINE, Results, Verdict
+from evalcli.results import BASELINE, Results
 from evalcli.results.numbers import number
 from evalcli.summaries.confusion import Counts
 from evalcli.summaries.moments import COUNT, WEIGHT, layer
-from evalcli.tasks.base import REFITTED
 
 LOOKS_REVERSED = 0.3  # ROC AUC, on too few rows for a verdict
-_NOT_BETTER: tuple[Verdict, ...] = ("worse", "unclear")
+_NOT_BETTER = ("worse", "unclear")
 
 
 def findings(study: Study, report: Results) -> Iterator[Finding]:
@@ -78,7 +78,9 @@ def _against_dummies(study: Study, report: Results, found: Sequence[Contest]) ->
     lead = found[0]
     judged = [contest for contest in found if contest.verdict]
     won = [contest for contest in judged if contest.verdict == "better"]
-    yield from _flattered(report)
+    overturned = train.overturned(study, report)
+    if overturned:
+        yield train.finding(overturned)
     if not judged:
         why = lead.own.reason or lead.dummy.reason or "no dummy has a value to beat"
         yield Finding("no_verdict", f"No verdict against the dummies on {lead.name}: {why}.")
@@ -96,23 +98,14 @@ def _against_dummies(study: Study, report: Results, found: Sequence[Contest]) ->
     others = [name for name in behind if name not in (lead.name, accuracy.name)]
     if others and lead.name != "pinball":  # a quantile is not meant to be near the truth
         yield _dummy_ahead(report, others)
-    best = won[0]
-    if lead.verdict in _NOT_BETTER:
-        scores = f"{best.name} is {against(best.own, best.dummy)} for the best dummy"
-        yield Finding("some_skill", f"It does use its input: {scores}.")
-    else:
-        is_clean = best is lead and not behind
-        yield Finding("beats_dummies", _beats_dummies(study, report, best, is_clean))
-
-
-def _flattered(report: Results) -> Iterator[Finding]:
-    lost = shown_with(report, BASELINE, *_NOT_BETTER)
-    if names := [n for n in lost if str(reported(report, n).dummy.name).endswith(REFITTED)]:
-        yield Finding(
-            "flattered_by_train",
-            f"The dummies from --train would flatter it on {listing(names, 3)}, so there it is "
-            "judged against dummies fitted to these rows.",
-        )
+    flattered = [contest.name for contest in overturned]
+    if best := next((contest for contest in won if contest.name not in flattered), None):
+        if lead.verdict in _NOT_BETTER or lead.name in flattered:
+            scores = f"{best.name} is {against(best.own, best.dummy)} for the best dummy"
+            yield Finding("some_skill", f"It does use its input: {scores}.")
+        else:
+            is_clean = not (behind or overturned) and best is lead
+            yield Finding("beats_dummies", _beats_dummies(study, report, best, is_clean))
 
 
 def _like_a_dummy(study: Study, contest: Contest) -> str:

@@ -4,7 +4,6 @@ from evalcli.analyses.study import Study
 from evalcli.errors import listing
 from evalcli.results import Comparison, Estimate
 from evalcli.results.numbers import Scale
-from evalcli.tasks.base import REFITTED
 
 
 def percents(*shares: float) -> list[str]:
@@ -32,11 +31,7 @@ def against(own: Estimate, other: Comparison) -> str:
 
 def dummy_in_words(study: Study, name: str | None) -> str:
     """What the dummy does, to follow "than" or "for"."""
-    train, dummies = study.train, study.dummies
-    if name and name.endswith(REFITTED):
-        name, train = name.removesuffix(REFITTED), None
-        dummies = study.fitted_dummies(study.sample, None)
-    dummy = next(dummy for dummy in dummies if dummy.name == name)
+    dummy = next(dummy for dummy in study.dummies if dummy.name == name)
     if dummy.is_random:
         return "guessing at random"
     if not study.task.has_classes:
@@ -46,5 +41,5 @@ def dummy_in_words(study: Study, name: str | None) -> str:
     if study.task.has_label_sets:
         return "always giving the same labels"
     says = int(dummy.pred[0, 0]) if study.task.has_positive_class else int(dummy.pred[0].argmax())
-    label = listing([(train or study.sample).data.labels[says]])
+    label = listing([(study.train or study.sample).data.labels[says]])
     return f"always saying {label if label.isdecimal() else repr(label)}"

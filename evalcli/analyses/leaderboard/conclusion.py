@@ -8,13 +8,12 @@ from evalcli.analyses.conclusion.finding import Finding
 from evalcli.analyses.conclusion.forecasts import of_leader
 from evalcli.analyses.leaderboard import faults
 from evalcli.analyses.leaderboard.contest import Contest, contest_of, is_beyond_chance, merit
-from evalcli.analyses.metrics import with_baselines
 from evalcli.analyses.study import Study
 from evalcli.errors import listing
 from evalcli.inference.distributions import critical
 from evalcli.inference.multiplicity import simultaneous
 from evalcli.inference.significance import POWER
-from evalcli.inference.table import Entry, Pairing, Questions, Table
+from evalcli.inference.table import Entry, Pairing, Questions
 from evalcli.planning.rules import Objective
 from evalcli.results import Results, slice_name
 from evalcli.results.leaderboard import Standing
@@ -28,18 +27,14 @@ def extended(study: Study, results: Results) -> Results:
     if (top := standings[0].metrics[lead]).value is None:
         found = [Finding("no_ranking", f"No model can be ranked on {lead}: {top.reason}.")]
     else:
-        leader = contest_of(study).order[0]
-        questions = Questions([Entry(study.lead, leader)], [Pairing(study.lead, leader, None)])
-        table = study.tabulate(study.sample, questions, study.dummies).judged
-        results = with_baselines(study, results, table)  # which a refitted dummy may have joined
-        dummy = list(_against_dummy(study, standings[0], table))
+        dummy = list(_against_dummy(study, standings[0]))
         is_good = all(finding.code == "beats_dummies" for finding in dummy)
         ranking = list(_ranking(study, standings))
         found = [*_too_good(study, standings), *faults.findings(study, results)]
         found += _missed_bounds(study, standings)
         found += ranking + dummy if is_good else dummy + ranking
         found += _other_leaders(study, results)
-        found += of_leader(study, leader, standings[0].metrics)
+        found += of_leader(study, contest_of(study).order[0], standings[0].metrics)
     codes, sentences = zip(*found, strict=True)
     return replace(results, conclusion=list(sentences), findings=list(codes))
 
@@ -133,9 +128,11 @@ def _detectable(study: Study, contest: Contest) -> str:
     return ""
 
 
-def _against_dummy(study: Study, leader: Standing, table: Table) -> Iterator[Finding]:
+def _against_dummy(study: Study, leader: Standing) -> Iterator[Finding]:
     """The leader was picked from several models, which the test allows for."""
     lead, model = study.lead, contest_of(study).order[0]
+    questions = Questions([Entry(lead, model)], [Pairing(lead, model, None)])
+    table = study.tabulate(study.sample, questions, study.dummies).judged
     gap = table.differences.get((lead.name, model, None))
     if gap is None or (dummy := gap.comparison()).verdict is None:
         return

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from evalcli.analyses import folds, forecasts, notes
 from evalcli.analyses.leaderboard.contest import contest_of
-from evalcli.analyses.metrics import with_baselines
+from evalcli.analyses.metrics import baselines
 from evalcli.analyses.study import Study
 from evalcli.analyses.threshold import threshold_of
 from evalcli.planning.rules import Objective
@@ -33,8 +33,9 @@ def extended(study: Study, results: Results) -> Results:
     by_labels = any(metric.needs == "labels" for metric in study.metrics)
     common = next((each.threshold for each in standings if each.threshold), None)
     results = replace(
-        with_baselines(study, results, contest.tables[0]),
+        results,
         leaderboard=standings,
+        baselines=baselines(study, contest.tables[0]),
         threshold=common if by_labels and not is_tuned else None,
     )
     return results.noting(*of_folds, *notes.of_rows(study), *forecasts.notes(study))

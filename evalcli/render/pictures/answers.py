@@ -31,6 +31,7 @@ _ALARMS = {
 _MISREAD = ("shifted_labels", "stray_predictions", "reversed")
 _CAVEATS = {
     "poor_threshold": "its threshold is poor",
+    "flattered_by_train": "the guesses from --train are too easy to beat",
     "weak_slice": "it does worse on some of the data",
     "trend": "its results drift",
     "miscalibrated": "the chances that it states are off",
@@ -116,6 +117,8 @@ def _quality(report: Results) -> Answer:
             details.append(visible(f"({lead}: {explanation})"))
     if alarm := next((_ALARMS[code] for code in report.findings if code in _ALARMS), None):
         return Answer(question, alarm, "bad", details)
+    if "flattered_by_train" in report.findings and "beats_dummies" not in report.findings:
+        return Answer(question, f"Not shown: {_CAVEATS['flattered_by_train']}", "bad", details)
     said = dict(zip(report.findings, map(visible, report.conclusion), strict=False))
     if not (dummy and dummy.verdict):
         if "beats_dummies" in said:  # on another metric than the lead
