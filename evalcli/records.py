@@ -54,7 +54,7 @@ def _initialiser(cls: type) -> Callable[..., None]:
             raise TypeError(f"{cls.__name__} takes only {', '.join(defaults)}")
         for each in without_default:
             if values[each.name] is MISSING:
-                if each.default_factory is MISSING:
+                if not callable(each.default_factory):
                     raise TypeError(f"{cls.__name__} needs {each.name}")
                 values[each.name] = each.default_factory()
         if finish:

@@ -212,7 +212,14 @@ class _Preparer:
         weight, count = layout.extras.get("weight"), layout.extras.get("count")
         predictions = (field for model in layout.models for field in model.fields)
         kept = {*layout.truth, *predictions, *(set(layout.used) - {weight, count})}
-        rules = Completeness(options.drop_missing, weight, count, frozenset(kept), layout.answers)
+        rules = Completeness(
+            options.drop_missing,
+            weight,
+            count,
+            frozenset(kept),
+            layout.answers,
+            bool(options.extract),
+        )
         return _Preparer(rules, not options.names_rows)
 
     def __call__(self, batch: Batch) -> Batch:

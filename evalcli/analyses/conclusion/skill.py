@@ -64,6 +64,10 @@ def _reversed(study: Study, found: Sequence[Contest]) -> list[Finding]:
     if auc >= (0.5 if ranking.verdict == "worse" else LOOKS_REVERSED):
         return []
     doubt = "" if ranking.verdict == "worse" else ", though on few rows"
+    return [below_chance(study, auc, doubt)]
+
+
+def below_chance(study: Study, auc: float, doubt: str = "") -> Finding:
     fault, options = "reversed or mixed up", "--classes"
     if study.task.has_positive_class:
         fault, options = "reversed", "--positive, --classes"
@@ -71,7 +75,7 @@ def _reversed(study: Study, found: Sequence[Contest]) -> list[Finding]:
         f"It ranks below chance (ROC AUC {number(auc)}{doubt}), so its scores may be {fault}. "
         f"Check which class they belong to ({options})."
     )
-    return [Finding("reversed", sentence)]
+    return Finding("reversed", sentence)
 
 
 def _against_dummies(study: Study, report: Results, found: Sequence[Contest]) -> Iterator[Finding]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from evalcli.analyses.conclusion import labels
 from evalcli.analyses.conclusion.finding import Finding
-from evalcli.analyses.conclusion.skill import LOOKS_REVERSED
+from evalcli.analyses.conclusion.skill import LOOKS_REVERSED, below_chance
 from evalcli.analyses.leaderboard.contest import contest_of, is_beyond_chance, merit
 from evalcli.analyses.study import Study
 from evalcli.errors import listing
@@ -14,7 +14,6 @@ from evalcli.metrics.kinds import Metric
 from evalcli.metrics.registry import averaged, built_in
 from evalcli.results import Results
 from evalcli.results.leaderboard import best_dummy
-from evalcli.results.numbers import number
 
 _CODES = ("shifted_labels", "stray_predictions", "reversed")
 
@@ -33,9 +32,8 @@ def findings(study: Study, results: Results) -> Iterator[Finding]:
 
 
 def _reversed(study: Study, results: Results) -> Iterator[tuple[int, Finding]]:
-    ranking, fault, options = built_in("roc_auc"), "reversed", "--positive, --classes"
-    if not study.task.has_positive_class:
-        ranking, fault, options = averaged(ranking, "macro"), "reversed or mixed up", "--classes"
+    ranking = built_in("roc_auc")
+    ranking = ranking if study.task.has_positive_class else averaged(ranking, "macro")
     ranking = next((metric for metric in study.metrics if metric.name == ranking.name), ranking)
     confidence = simultaneous(study.sample.confidence, len(study.data.models))
     for model in _suspects(study, results, ranking):
@@ -45,11 +43,7 @@ def _reversed(study: Study, results: Results) -> Iterator[tuple[int, Finding]]:
         gap = table.differences.get((ranking.name, model, None))
         is_sure = gap is not None and is_beyond_chance(gap.comparison(), "worse", confidence)
         if auc is not None and auc < (0.5 if is_sure else LOOKS_REVERSED):
-            sentence = (
-                f"It ranks below chance (ROC AUC {number(auc)}), so its scores may be {fault}. "
-                f"Check which class they belong to ({options})."
-            )
-            yield model, Finding("reversed", sentence)
+            yield model, below_chance(study, auc)
 
 
 def _suspects(study: Study, results: Results, ranking: Metric) -> Sequence[int]:

@@ -117,7 +117,7 @@ def _weighted(view: View, weight: Weight, influence: Array) -> Array:
     if isinstance(weight, float):
         return influence if weight == 1 else influence * weight
     weights = view.per_row(weight)
-    return influence * weights if weight.all() else np.where(weights == 0, 0.0, influence * weights)  # type: ignore[no-any-return]
+    return influence * weights if weight.all() else np.where(weights == 0, 0.0, influence * weights)
 
 
 def _summed(terms: Sequence[tuple[Weight, Influence]], view: View) -> Array:

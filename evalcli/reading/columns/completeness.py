@@ -21,6 +21,7 @@ class Completeness:
     count: Field | None = None
     kept: frozenset[Field] = frozenset()  # columns with a role besides weight or count
     answers: frozenset[Field] = frozenset()  # predicted labels
+    is_extracted: bool = False  # those are what --extract found
 
     def prepare(self, batch: Batch) -> Batch:
         """Complete rows of positive weight, from rows as they were read."""
@@ -51,9 +52,10 @@ class Completeness:
             return batch
         if not self.drop_missing:
             field = min(found, key=lambda field: found[field].argmax())
-            problem = (
-                "the value is missing (empty, NA or NaN). --drop-missing leaves such rows out."
-            )
+            problem = "the value is missing (empty, NA or NaN)."
+            if self.is_extracted and field in self.answers:
+                problem = "the label is missing: --extract finds none in this answer."
+            problem += " --drop-missing leaves such rows out."
             problem += MISSING_WRONG * (field in self.answers)
             raise batch.row_error(field, int(found[field].argmax()), problem)
         missing = np.any(list(found.values()), axis=0)
