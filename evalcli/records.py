@@ -40,23 +40,23 @@ def _defined(cls: type[T], kw_only: bool) -> type[T]:
 
 
 def _initialiser(cls: type) -> Callable[..., None]:
+    """A field that is not given is left to its default, which the class holds."""
     own = fields(cls)
-    defaults = {each.name: each.default for each in own}
+    names = {each.name for each in own}
     positional = [each.name for each in own if each.init and not each.kw_only]
-    without_default = [each for each in own if each.default is MISSING]
+    factories = {f.name: f.default_factory for f in own if f.default_factory is not MISSING}
+    functions = {f.name: f.default for f in own if callable(f.default)}  # the class would bind them
+    required = {f.name for f in own if f.default is MISSING and f.name not in factories}
     finish = getattr(cls, "__post_init__", None)
 
     def initialise(self: object, /, *in_order: object, **by_name: object) -> None:
-        values = vars(self)
-        values.update(defaults)
-        values.update(zip(positional, in_order, strict=False), **by_name)
-        if len(values) > len(own) or len(in_order) > len(positional):
-            raise TypeError(f"{cls.__name__} takes only {', '.join(defaults)}")
-        for each in without_default:
-            if values[each.name] is MISSING:
-                if not callable(each.default_factory):
-                    raise TypeError(f"{cls.__name__} needs {each.name}")
-                values[each.name] = each.default_factory()
+        values = self.__dict__
+        values.update(zip(positional, in_order), **by_name)  # noqa: B905
+        if len(values) < len(in_order) + len(by_name) or not required <= values.keys() <= names:
+            raise TypeError(f"{cls.__name__} takes {sorted(names)}, and needs {sorted(required)}")
+        if factories or functions:
+            made = {name: make() for name, make in factories.items() if name not in values}
+            values.update({**functions, **made, **values})
         if finish:
             finish(self)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import field, replace
+from dataclasses import field, fields, replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -125,6 +125,6 @@ def concatenate(pieces: Sequence[T]) -> T:
         return np.concatenate(pieces, axis=-1)  # type: ignore[return-value,arg-type]
     if isinstance(first, tuple):
         return tuple(map(concatenate, zip(*pieces, strict=True)))  # type: ignore[return-value]
-    present = (name for name, own in vars(first).items() if own is not None)
+    present = (f.name for f in fields(first) if getattr(first, f.name) is not None)
     joined = {name: concatenate([getattr(piece, name) for piece in pieces]) for name in present}
     return type(first)(**joined)  # type: ignore[no-any-return]

@@ -19,6 +19,8 @@ def critical(confidence: float, degrees_of_freedom: ArrayLike = math.inf) -> Arr
     Its logarithm is nearly linear in 1 / df, so it is interpolated between exact values.
     """
     known = _log_critical_values(confidence)
+    if np.equal(degrees_of_freedom, np.inf).all():
+        return np.full(np.shape(degrees_of_freedom), math.exp(known[0]))
     inverse = np.divide(1, np.maximum(degrees_of_freedom, 1))
     found = np.interp(inverse, _GRID, known)
     if (lacking := (found != found) & (inverse == inverse)).any():

@@ -46,7 +46,8 @@ def best_dummy(
     # A mixture stands before its dummy, so that where it is as good, no class's name decides.
     own = [each for d in own for each in (d.impartial, d) if each and (metric, each) in points]
     merits = finite(metric.merit(np.array([points[metric, d].value for d in own])), -np.inf)
-    top = merits[[not any(dummy is d.impartial for d in own) for dummy in own]].max(axis=0)
+    mixtures = {dummy.impartial for dummy in own}
+    top = merits[[dummy not in mixtures for dummy in own]].max(axis=0)
     if not (is_defined := np.isfinite(top)).any():
         return None
     first = (np.abs(merits - top) <= 1e-12 * np.abs(top)).argmax(axis=0)

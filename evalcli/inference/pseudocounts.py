@@ -4,6 +4,8 @@ That is Jeffreys' prior for a multinomial, so an empty cell still counts as some
 happen. Tables have the shape (layers, 4, ...), for any number of matrices at once.
 """
 
+from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -29,6 +31,16 @@ class Delta(NamedTuple):
     variance: Array  # of the rows and the pseudocounts together
 
 
+def values(metrics: Sequence[OfCounts], *cells: Array) -> list[Array]:
+    counts = Counts(*cells)
+    return [metric.on(counts) for metric in metrics]
+
+
+def slopes(metrics: Sequence[OfCounts], cells: Array) -> Array:
+    """(metrics, 4, ...): each one's derivative in each cell."""
+    return gradient(partial(values, metrics), cells)
+
+
 class Smoothed:
     """A table with its pseudocounts. A row of each true class has that class's usual weight."""
 
@@ -45,17 +57,15 @@ class Smoothed:
         self.cells = self.padded * self.shrink
         self.smaller_class = effective_rows(table[:, 0::2] + table[:, 1::2]).min(axis=0)
 
-    def delta(self, metric: OfCounts) -> Delta:
+    def deltas(self, metrics: Sequence[OfCounts]) -> list[Delta]:
         """Variance = Σ (∂metric/∂cell − its mean over the rows)² × the cell's squared weights."""
-        slope = gradient(lambda *cells: metric.on(Counts(*cells)), self.cells)
-        centred = (slope - (slope * self.cells).sum(axis=0) / self.total) * self.shrink
-        of_pseudocounts = np.square(centred * self.unit).sum(axis=0) / 2
-        return Delta(
-            finite(metric.on(Counts(*self.cells))),
-            slope - (slope * self.observed).sum(axis=0) / self.total,
-            of_pseudocounts,
-            of_pseudocounts + (centred * centred * self.squares).sum(axis=0),
-        )
+        slope = slopes(metrics, self.cells)
+        centred = (slope - (slope * self.cells).sum(1, keepdims=True) / self.total) * self.shrink
+        influence = slope - (slope * self.observed).sum(1, keepdims=True) / self.total
+        of_pseudocounts = np.square(centred * self.unit).sum(axis=1) / 2
+        variance = of_pseudocounts + (centred * centred * self.squares).sum(axis=1)
+        value = finite(values(metrics, *self.cells))
+        return list(map(Delta, value, influence, of_pseudocounts, variance))
 
     def interval(self, metric: OfCounts, z: Array, delta: Delta | None = None) -> Interval:
         """Wilson's, at the effective sample size. `delta` saves working that out again."""
@@ -67,7 +77,7 @@ class Smoothed:
         if not metric.among:
             # Student's correction, to first order: the smaller class limits what is known.
             z = z * (1 + (z * z + 1) / (4 * np.maximum(self.smaller_class, 2)))
-        delta = delta or self.delta(metric)
+        delta = delta or self.deltas([metric])[0]
         if not metric.bounded:
             margin = z * np.sqrt(delta.variance)
             return tidied(metric, value, (value - margin, value + margin))

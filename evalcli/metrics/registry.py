@@ -108,12 +108,12 @@ def find(text: str, settings: Settings | None = None) -> Metric:
     return replace(metric, name=f"{metric.name}[{label}", label=label[:-1], base=metric)
 
 
-def everything(settings: Settings) -> Iterator[Metric]:
+def everything(settings: Settings, with_averages: bool = True) -> Iterator[Metric]:
     """The registered metrics with their usual averages, and an example of each family."""
     for metric in list(METRICS.values()):
         yield metric
         averages = (how for how in metric.averages if f"{metric.name}_{how}" not in METRICS)
-        yield from (averaged(metric, how) for how in averages)
+        yield from (averaged(metric, how) for how in averages if with_averages)
     for example, (pattern, make) in FAMILIES.items():
         match = pattern.fullmatch(example)
         assert match
@@ -122,7 +122,7 @@ def everything(settings: Settings) -> Iterator[Metric]:
 
 
 def defaults(task: TaskName, settings: Settings) -> list[Metric]:
-    return [m for m in everything(settings) if m.default and task in m.tasks]
+    return [m for m in everything(settings, task in MANY_CLASSES) if m.default and task in m.tasks]
 
 
 def _aliases() -> dict[str, Metric]:

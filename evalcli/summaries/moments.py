@@ -33,10 +33,9 @@ def effective_rows(layers: Array) -> Array:
 
 def dot(a: Array, b: Array) -> float:
     """In runs too short for BLAS to use threads, whose number would change the rounding."""
-    whole = len(a) - len(a) % DOT_RUN
-    rest = float(np.vecdot(a[whole:], b[whole:])) if whole < len(a) else 0.0
-    if not whole:
-        return rest
+    if not (whole := len(a) - len(a) % DOT_RUN):
+        return float(a.dot(b))
+    rest = float(a[whole:].dot(b[whole:]))
     runs = np.vecdot(a[:whole].reshape(-1, DOT_RUN), b[:whole].reshape(-1, DOT_RUN))
     return sum(runs.tolist(), rest)
 

@@ -7,7 +7,7 @@ derivatives in those cells, less the mean of that over the rows (the delta metho
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
@@ -24,7 +24,7 @@ from evalcli.inference.estimators.estimate import (
 )
 from evalcli.inference.intervals import Interval, effective_sample_size, finite, gradient, wilson
 from evalcli.inference.jackknife import is_stratified, jackknifed
-from evalcli.inference.pseudocounts import Smoothed
+from evalcli.inference.pseudocounts import Delta, Smoothed, slopes, values
 from evalcli.inference.sample import Sample
 from evalcli.metrics.kinds import Metric, OfClasses, OfCounts
 from evalcli.summaries.confusion import FN, FP, TN, TP, Counts, binary_cells, outcomes, remainder
@@ -39,14 +39,14 @@ def estimate(sample: Sample, requests: Sequence[tuple[OfCounts, Predictor]]) -> 
     for metric, predictor in requests:
         predictors[metric].append(predictor)
     found: dict[tuple[OfCounts, Predictor], PointEstimate] = {}
+    alike: dict[tuple[int, tuple[Predictor, ...]], list[OfCounts]] = defaultdict(list)
     for metric, own in predictors.items():
         if metric.label is not None or (sample.outputs == 1 and not metric.average):
-            cells = sample.shared(_stacked_cells, tuple(own), sample.output_of(metric))
-            values = finite(metric.on(Counts(*cells)))
-            points = map(partial(_of_one_class, sample, metric), own, values)
+            alike[sample.output_of(metric), tuple(own)].append(metric)
         else:
-            points = map(partial(_pooled, sample, metric), own)
-        found.update(zip(((metric, predictor) for predictor in own), points, strict=True))
+            found |= {(metric, predictor): _pooled(sample, metric, predictor) for predictor in own}
+    for (label, asked), metrics in alike.items():
+        found |= _of_one_class(sample, label, metrics, asked)
     return [found[request] for request in requests]
 
 
@@ -62,32 +62,44 @@ def confusion_table(sample: Sample, predictor: Predictor) -> Array:
     return np.array(cells).swapaxes(0, 1)
 
 
-def _stacked_cells(sample: Sample, predictors: Sequence[Predictor], label: int) -> Array:
-    """(4, predictors, slices), so that one call of a formula serves the models and the dummies."""
-    tables = [sample.shared(confusion_table, each)[WEIGHT, ..., label] for each in predictors]
-    return np.stack(tables, axis=1)
-
-
-def _smoothed(sample: Sample, model: int, label: int) -> Smoothed:
-    return Smoothed(sample.confusion(model)[..., label])
-
-
 def _of_one_class(
-    sample: Sample, metric: OfCounts, predictor: Predictor, value: Array
+    sample: Sample, label: int, metrics: Sequence[OfCounts], predictors: Sequence[Predictor]
+) -> dict[tuple[OfCounts, Predictor], PointEstimate]:
+    """One call of each formula serves the models and the dummies."""
+    tables = [sample.shared(confusion_table, each)[WEIGHT] for each in predictors]
+    cells = np.stack([table[..., label] for table in tables], axis=1)
+    found = finite(values(metrics, *cells))  # (metrics, predictors, slices)
+    all_slopes = cache(partial(slopes, metrics, cells))
+
+    def make_influence(at: int, place: int, own: Array | None = None) -> Influence:
+        slope = np.zeros(tables[place].shape)
+        slope[..., label] = all_slopes()[at, :, place] if own is None else own
+        return _influence(sample, predictors[place], slope, tables[place])
+
+    points: dict[tuple[OfCounts, Predictor], PointEstimate] = {}
+    for place, predictor in enumerate(predictors):
+        if isinstance(predictor, Dummy):
+            for at, metric in enumerate(metrics):
+                make = partial(make_influence, at, place)
+                points[metric, predictor] = PointEstimate(found[at, place], sample.size, None, make)
+            continue
+        smoothed = Smoothed(sample.confusion(predictor)[..., label])
+        for at, (metric, delta) in enumerate(zip(metrics, smoothed.deltas(metrics), strict=True)):
+            make = partial(make_influence, at, place, delta.influence)
+            point = _of_model(sample, metric, found[at, place], make, smoothed, delta)
+            points[metric, predictor] = point
+    return points
+
+
+def _of_model(
+    sample: Sample,
+    metric: OfCounts,
+    value: Array,
+    make_influence: Callable[[], Influence],
+    smoothed: Smoothed,
+    delta: Delta,
 ) -> PointEstimate:
-    whole, label = sample.shared(confusion_table, predictor), sample.output_of(metric)
-
-    def make_influence(own: Array | None = None) -> Influence:
-        if own is None:
-            own = gradient(lambda *cells: metric.on(Counts(*cells)), whole[WEIGHT, ..., label])
-        slope = np.zeros(whole.shape[1:])
-        slope[..., label] = own
-        return _influence(sample, predictor, slope, whole[WEIGHT])
-
-    if isinstance(predictor, Dummy):
-        return PointEstimate(value, sample.size, make_influence=make_influence)
-    smoothed = sample.shared(_smoothed, predictor, label)
-    table, delta = smoothed.table, smoothed.delta(metric)
+    table = smoothed.table
 
     def interval(variance: Variance) -> Interval:
         z = critical(sample.confidence, variance.degrees_of_freedom)
@@ -100,7 +112,7 @@ def _of_one_class(
         value,
         smoothed.smaller_class if among is None else among,
         interval,
-        partial(make_influence, delta.influence),
+        make_influence,
         pseudocount_variance=delta.pseudocount_variance,
         complement=lambda: finite(metric.on(Counts(*others(table[WEIGHT])))),
     )
@@ -187,7 +199,7 @@ def class_dependence(sample: Sample, metric: OfCounts, model: int) -> tuple[Arra
     if not sample.is_dependent:
         return np.ones(sample.outputs), np.array(np.inf)
     table = sample.confusion(model)[:, :, 0]
-    slope = Smoothed(table).delta(metric).influence
+    slope = Smoothed(table).deltas([metric])[0].influence
     work = partial(_class_cluster_sums, model, slope, sample.blocks)
     [sums] = sample.add_up(work, by_cluster=True)
     by_row = (slope**2 * layer(table, SQUARED_WEIGHT)).sum(axis=0)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial, reduce
 from typing import NamedTuple, TypeVar
 
@@ -12,7 +13,6 @@ from evalcli.data.rows import Array
 from evalcli.inference.bias import Bias
 from evalcli.inference.intervals import Interval, finite
 from evalcli.metrics.kinds import Metric
-from evalcli.records import record
 from evalcli.summaries.moments import View
 from evalcli.tasks.base import Predictor
 
@@ -39,7 +39,7 @@ class ByClass(NamedTuple):
     variance: Array | None = None
 
 
-@record
+@dataclass(eq=False, repr=False)  # a run makes so many that a compiled __init__ pays
 class PointEstimate:
     value: Array  # NaN where it is undefined
     size: Array  # the effective number of rows behind it

@@ -4,7 +4,7 @@ A row with the terms t has the influence ∇f · (t − means) / Σ weights (the
 """
 
 from collections.abc import Callable, Sequence
-from functools import cache, partial
+from functools import partial
 from typing import NamedTuple
 from weakref import finalize
 
@@ -76,7 +76,11 @@ def _estimate(sample: Sample, metric: OfMeans, predictor: Predictor, sums: Array
     weight_sum = sample.totals[WEIGHT]
     means = finite(sums / weight_sum)  # a formula could turn an overflow into a plausible 0 or 1
     value = np.minimum(np.maximum(finite(metric.function(*means)), metric.low), metric.high)
-    slope = cache(partial(gradient, metric.function, means))
+    slopes: list[Array] = []
+
+    def slope() -> Array:
+        slopes[:] = slopes or [gradient(metric.function, means)]  # most dummies' is never needed
+        return slopes[0]
 
     def moved(move: Array) -> Array:
         return metric.function(means[0] + move / slope()[0])  # type: ignore[no-any-return]

@@ -3,7 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from functools import cache
+from itertools import filterfalse
 
 from evalcli.errors import InputError, listing, suggestion
 from evalcli.options import ReadOptions
@@ -124,8 +124,9 @@ class Source:
         cells = self.heads([column])[0]
         # Labels repeat, and tidying each of them again would be a sixth of a small call's time.
         is_plain = set(map(type, cells)) <= {str, int}
-        words = map(cache(word_of) if is_plain else word_of, cells)
-        return [word for word in words if word and word not in self._options.na]
+        tidied = {cell: word_of(cell) for cell in set(cells)}.__getitem__ if is_plain else word_of
+        absent = {"", *self._options.na}
+        return list(filterfalse(absent.__contains__, map(tidied, cells)))
 
     def jobs(self, fields: Sequence[Field], has_label_sets: bool) -> Iterator[Job]:
         """Every piece of every shard. A source can be read only once."""

@@ -177,10 +177,14 @@ def _is_matrix(lists: Sequence[list[object]]) -> bool:
     return is_numeric and len(set(map(len, lists))) == 1
 
 
+def has_lists(cells: Sequence[object]) -> bool:
+    return any(issubclass(kind, list) for kind in set(map(type, cells)))
+
+
 def holds_sets(source: Source, field: Field, options: ReadOptions) -> bool:
-    if any(isinstance(value, list) for value in source.heads([field.name])[0]):
+    if has_lists(source.heads([field.name])[0]):
         return field.item is None
-    words = {word for word in source.words(field.name) if not is_missing_word(word)}
+    words = {word for word in set(source.words(field.name)) if not is_missing_word(word)}
     if options.task in ("binary", "multiclass") or not all(map(BRACKETED.fullmatch, words)):
         return False
     odd = sorted((word for word in words if not LIST_OF_TEXTS.fullmatch(word)), key=len)

@@ -11,7 +11,7 @@ from evalcli.options import ReadOptions
 from evalcli.reading.columns.cells import word_of
 from evalcli.reading.columns.literals import is_missing_word, loose_key
 from evalcli.reading.formats.sources import Source
-from evalcli.reading.roles.finder import head_numbers
+from evalcli.reading.roles.finder import has_lists, head_numbers
 from evalcli.reading.roles.labels import pair_of
 
 _MAGNITUDE = 10  # how many times larger the truth or its prediction may typically be
@@ -24,7 +24,7 @@ class Sample:
     def __init__(self, source: Source, name: str, options: ReadOptions) -> None:
         self.name, self._options = name, options
         self._cells: list[object] = source.heads([name])[0]
-        self.is_list = any(isinstance(cell, list) for cell in self._cells)
+        self.is_list = has_lists(self._cells)
 
     @cached_property
     def keys(self) -> list[str]:
