@@ -14,7 +14,6 @@ from evalcli.analyses.study import prepare
 from evalcli.data.dataset import Dataset
 from evalcli.errors import InputError
 from evalcli.execution.parts import Progress
-from evalcli.metrics.custom import load_plugin
 from evalcli.metrics.registry import find
 from evalcli.options import Options, ReadOptions
 from evalcli.planning.plan import Plan, check_for_cluster, for_data
@@ -58,8 +57,7 @@ def compare(data: Any, **options: Any) -> Report:
 
 
 def evaluate(data: Any, options: Options, progress: Progress | None = None) -> Report:
-    for plugin in options.plugin:
-        load_plugin(plugin)
+    _load_plugins(options)
     plan = Plan.of(options)
     _check_stdin(data, options)
     stored: list[StoredReport] = []
@@ -103,9 +101,15 @@ def _read(
 
 def reported_name(name: str, options: Options) -> str:
     """The name under which a metric, in any of its spellings, is reported."""
-    for plugin in options.plugin:
-        load_plugin(plugin)
+    _load_plugins(options)
     return find(name).name
+
+
+def _load_plugins(options: Options) -> None:
+    for plugin in options.plugin:
+        from evalcli.metrics.custom import load_plugin
+
+        load_plugin(plugin)
 
 
 def _check_stdin(data: Any, options: Options) -> None:

@@ -28,7 +28,7 @@ def frozen(cls: type[T]) -> type[T]:
     """A record that cannot be changed, and is compared and shown by its fields."""
     methods = {"eq": _equal, "hash": _hash, "repr": _shown, "setattr": _refuse, "delattr": _refuse}
     for name, method in methods.items():
-        setattr(cls, f"__{name}__", method)
+        setattr(cls, f"__{name}__", vars(cls).get(f"__{name}__", method))
     return record(cls)
 
 

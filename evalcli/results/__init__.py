@@ -81,7 +81,7 @@ class Threshold:
     cross_validated: Mapping[str, Estimate] | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ClassReport:
     support: float
     metrics: Mapping[str, Estimate]
@@ -106,7 +106,7 @@ class CalibrationBin:
     observed: Estimate
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Slice:
     by: Mapping[str, str]
     rows: int
@@ -182,9 +182,11 @@ class Charts:
     forecast: Timeline | None = None
 
 
-@dataclass(frozen=True, repr=False, eq=False)
+@frozen
 class Results:
     """Everything that a run found. A field that does not apply is None."""
+
+    __eq__, __hash__ = object.__eq__, object.__hash__  # it holds arrays
 
     task: TaskName
     input: Mapping[str, Any]  # source, and the columns of each role

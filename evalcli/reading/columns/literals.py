@@ -16,17 +16,14 @@ _INVISIBLE = "\0\ufeff\u200b"
 # An exponent needs a point or a sign beside it: 2E1 is more often a code than twenty.
 _NUMERAL = re.compile(r"[+-]?(\d+(e[+-]\d{1,3})?|(\d+\.\d*|\.\d+)(e[+-]?\d{1,3})?)", re.I | re.A)
 _LEADING_ZERO = re.compile(r"[+-]?0\d")
-_ACCOUNTING = re.compile(r"\(([\d.,][^()]*)\)|([\d.,].*)-")  # (5) and 5- are both -5
+BRACKETED = re.compile(r"\[.*\]|\(.*\)|\{.*\}|set\(\)", re.S)
+# These are left uncompiled, since few inputs need them.
+_ACCOUNTING = r"\(([\d.,][^()]*)\)|([\d.,].*)-"  # (5) and 5- are both -5
 _QUOTED = "|".join(rf"{mark}(?:[^{mark}\\]|\\.)*{mark}" for mark in "'\"")
 # Collections as Python writes them into a text file: ['a', 'b'], ('a',), [np.str_('a')].
-LIST_OF_TEXTS = re.compile(
-    rf"[\[({{]\s*(?:(?:{_QUOTED}|np\.str_\((?:{_QUOTED})\))[,\s]*)*[\])}}]|set\(\)"
-)
-BRACKETED = re.compile(r"\[.*\]|\(.*\)|\{.*\}|set\(\)", re.S)
+LIST_OF_TEXTS = rf"[\[({{]\s*(?:(?:{_QUOTED}|np\.str_\((?:{_QUOTED})\))[,\s]*)*[\])}}]|set\(\)"
 _GROUPED = {
-    mark: re.compile(
-        rf"[+-]?[1-9]\d{{0,2}}([{other} '’]\d{{2,3}})*[{other} '’]\d{{3}}(\{mark}\d*)?"
-    )
+    mark: (rf"[+-]?[1-9]\d{{0,2}}([{other} '’]\d{{2,3}})*[{other} '’]\d{{3}}(\{mark}\d*)?")
     for mark, other in (".,", ",.")
 }
 
@@ -81,7 +78,7 @@ def sorted_labels(texts: Iterable[str]) -> list[str]:
 
 def items(cell: str, separator: str) -> list[str]:
     """The labels of a multilabel cell."""
-    if LIST_OF_TEXTS.fullmatch(cell):
+    if re.fullmatch(LIST_OF_TEXTS, cell):
         words = list(map(_unquoted, re.findall(_QUOTED, cell)))
     else:
         words = cell.replace(separator, ITEM_SEPARATOR).split(ITEM_SEPARATOR)
@@ -102,13 +99,13 @@ def number(text: str, decimal: str | None = None) -> float | None:
     """The value of a number as people write it, or None. Without a mark, commas are refused."""
     if not text.isascii():
         text = unicodedata.normalize("NFKC", text).replace("−", "-")
-    if text.endswith((")", "-")) and (negative := _ACCOUNTING.fullmatch(text)):
+    if text.endswith((")", "-")) and (negative := re.fullmatch(_ACCOUNTING, text)):
         text = "-" + (negative[1] or negative[2])
     is_percentage = text.endswith("%")
     digits = text[:-1].rstrip() if is_percentage else text
     other = "." if decimal == "," else ","
     if other in digits or " " in digits or "'" in digits or "’" in digits:
-        if not _GROUPED[decimal or "."].fullmatch(digits) or ("," in digits and not decimal):
+        if not re.fullmatch(_GROUPED[decimal or "."], digits) or ("," in digits and not decimal):
             return None
         digits = re.sub(f"[{other} '’]", "", digits)
     if "_" in digits:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,11 +17,20 @@ from evalcli.reading.columns.arrow import ArrowArray, pa
 from evalcli.reading.columns.cells import Cells
 from evalcli.reading.columns.nested import Steps, array_at, leaves, value_at
 from evalcli.reading.formats import captions
-from evalcli.reading.formats.tables import HEAD_ROWS, Head, Loaded, Piece, Table, Wanted, head_size
+from evalcli.reading.formats.tables import (
+    HEAD_ROWS,
+    Foreign,
+    Head,
+    Loaded,
+    Piece,
+    Table,
+    Wanted,
+    are_reordered,
+    head_size,
+)
 from evalcli.records import record
 
 _PIECE_ROWS = 250_000
-Foreign = Any  # a frame, column or index of any library, known by what it can do
 
 
 class LazyColumns(NamedTuple):
@@ -124,13 +133,6 @@ class FrameTable(Table):
 
 def _is_text(cell: object) -> bool:
     return isinstance(cell.as_py() if hasattr(cell, "as_py") else cell, str)
-
-
-def are_reordered(one: Foreign, other: Foreign) -> bool:
-    """Whether two pandas indexes hold the same rows in different orders."""
-    if not (hasattr(one, "isin") and hasattr(other, "isin")) or one.equals(other):
-        return False
-    return bool(one.isin(other).all())
 
 
 def _columns(

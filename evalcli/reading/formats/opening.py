@@ -8,7 +8,6 @@ from evalcli.errors import InputError
 from evalcli.options import ReadOptions
 from evalcli.reading.columns import names
 from evalcli.reading.formats.dialect import Dialect, sniff
-from evalcli.reading.formats.frames import FrameTable
 from evalcli.reading.formats.tables import HEAD_ROWS, Table
 from evalcli.reading.io import archives
 from evalcli.reading.io.blocks import TextInput, head_lines
@@ -58,6 +57,8 @@ class TableOpener:
             from evalcli.reading.formats.json_lines import JsonTable, document
 
             if whole := document(stream, file.name, self._is_alone):
+                from evalcli.reading.formats.frames import FrameTable
+
                 return FrameTable(whole, file.name)
             return JsonTable(text, head_lines(stream, file.name, HEAD_ROWS))
         return self._delimited(text, self._options)

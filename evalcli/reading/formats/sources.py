@@ -12,7 +12,6 @@ from evalcli.reading.columns.batches import Field
 from evalcli.reading.columns.cells import Cells, word_of
 from evalcli.reading.columns.literals import decimal_mark, number, shown
 from evalcli.reading.columns.nested import lone_texts
-from evalcli.reading.formats.frames import FrameTable
 from evalcli.reading.formats.jobs import Job
 from evalcli.reading.formats.opening import TableOpener
 from evalcli.reading.formats.tables import HEAD_ROWS, Head, Table, Wanted
@@ -38,6 +37,8 @@ class Source:
                 self.notes.append(f"Not read, being no data files: {listing(skipped, 3)}.")
             self._tables = self._open_each()
         else:
+            from evalcli.reading.formats.frames import FrameTable
+
             self.name = f"<{role}>"
             self.files = [File(self.name, "", 0)]
             self._tables = iter([(self.files[0], FrameTable(data, self.name, role != "data"))])

@@ -19,6 +19,7 @@ from evalcli.records import record
 if TYPE_CHECKING:
     import pandas as pd
 
+Foreign = Any  # a frame, column or index of any library, known by what it can do
 HEAD_ROWS = 1000
 Wanted = Mapping[Field, int]  # with the place of each field's column in this table
 Head = list[Any]  # a column's first values, as Python objects of whatever type the file has
@@ -91,3 +92,10 @@ class Table(ABC):
                     self.steps.append((*self.steps[place], *inner))
                     return len(self.steps) - 1
         return None
+
+
+def are_reordered(one: Foreign, other: Foreign) -> bool:
+    """Whether two pandas indexes hold the same rows in different orders."""
+    if not (hasattr(one, "isin") and hasattr(other, "isin")) or one.equals(other):
+        return False
+    return bool(one.isin(other).all())

@@ -1,6 +1,7 @@
 """Looking up the columns of one file, by name and by what their first rows hold."""
 
 import math
+import re
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
@@ -187,7 +188,7 @@ def holds_sets(source: Source, field: Field, options: ReadOptions) -> bool:
     words = {word for word in set(source.words(field.name)) if not is_missing_word(word)}
     if options.task in ("binary", "multiclass") or not all(map(BRACKETED.fullmatch, words)):
         return False
-    odd = sorted((word for word in words if not LIST_OF_TEXTS.fullmatch(word)), key=len)
+    odd = sorted((word for word in words if not re.fullmatch(LIST_OF_TEXTS, word)), key=len)
     if odd and (len(odd) < len(words) or any("," in word or " " in word for word in odd)):
         raise InputError(
             f"{source.name}, column {shown(field.name)} holds lists written as text, such as "

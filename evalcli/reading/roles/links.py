@@ -5,8 +5,8 @@ from evalcli.options import ReadOptions
 from evalcli.reading.columns import names
 from evalcli.reading.columns.batches import Field
 from evalcli.reading.columns.literals import shown
-from evalcli.reading.formats.frames import are_reordered
 from evalcli.reading.formats.sources import Source
+from evalcli.reading.formats.tables import are_reordered
 from evalcli.reading.roles import finder
 from evalcli.reading.roles.layout import Layout, Link
 from evalcli.reading.roles.natures import are_dates, first_words
