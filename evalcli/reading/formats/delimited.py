@@ -20,11 +20,10 @@ from evalcli.reading.columns.names import is_unnamed
 from evalcli.reading.formats import captions, decimals
 from evalcli.reading.formats.dialect import Dialect, split_rows
 from evalcli.reading.formats.tables import Head, Loaded, Piece, Table, Wanted
-from evalcli.reading.io.blocks import Block, Bundle, Span, TextInput, count_lines, line_ends
+from evalcli.reading.io.blocks import Block, Bundle, Span, Text, TextInput, count_lines, line_ends
 from evalcli.records import record
 
 _WORDS = pa.dictionary(pa.int32(), pa.binary())
-Text = bytes | bytearray
 
 
 class DelimitedTable(Table):
@@ -111,6 +110,8 @@ class TextPiece:
 
     def load(self) -> Loaded:
         data = self.parser.dialect.normalised(self.block.fetch())
+        if not data:
+            return Loaded({}, 0, 0)
         loaded = self._load_clean(data) or self._load_untidy(data)
         self._refuse_repeated_header(data, loaded)
         find_captions = partial(captions.in_lines, data, loaded.lines, self._cells)

@@ -19,7 +19,7 @@ from evalcli.reading.columns.literals import shown
 from evalcli.reading.columns.nested import Steps, array_at, leaves, list_place, value_at
 from evalcli.reading.formats import captions
 from evalcli.reading.formats.tables import Head, Loaded, Piece, Table, Wanted
-from evalcli.reading.io.blocks import Block, Bundle, Span, TextInput, count_lines, head_lines
+from evalcli.reading.io.blocks import Block, Bundle, Span, Text, TextInput, count_lines, head_lines
 from evalcli.reading.io.files import Stream
 from evalcli.records import record
 
@@ -129,7 +129,7 @@ class JsonPiece:
         lines = np.array(list(records), np.int32)
         return Loaded(arrays, len(records), span, lines, (), partial(find_captions, lines))
 
-    def _parse(self, data: bytearray) -> pa.Table:
+    def _parse(self, data: Text) -> pa.Table:
         return pyarrow.json.read_json(
             pa.BufferReader(data),
             pyarrow.json.ReadOptions(use_threads=False, block_size=len(data) + 1),

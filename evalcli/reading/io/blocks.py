@@ -1,6 +1,8 @@
 """Cutting text into blocks of whole rows, which can then be parsed side by side."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
+from queue import SimpleQueue
 from typing import Generic, NamedTuple
 
 import numpy as np
@@ -25,18 +27,49 @@ _LF, _CR = b"\n\r"
 _TOO_LONG = "the row is longer than the limit of 16 MiB. Is a quote left open, or is this no table?"
 
 
-class Block(NamedTuple):
-    data: bytearray
-    problem: str | None = None  # what is wrong with the row that would have started it
+Text = bytes | bytearray
+
+
+class Chunk(NamedTuple):
+    read: Callable[[], Text]
+    size: int
+    is_last: bool
+
+
+@record
+class Block:
+    """Text that was cut at a line's end, which may lie within quotes.
+
+    So each block hands what follows its last whole row to the next, which waits for it.
+    """
+
+    chunk: Chunk
+    openers: bytes
+    before: SimpleQueue[Text]
+    after: SimpleQueue[Text]
 
     @property
     def size(self) -> int:
-        return len(self.data)
+        return self.chunk.size
 
-    def fetch(self) -> bytearray:
-        if self.problem:
-            raise RowError(None, 0, self.problem)
-        return self.data
+    def __del__(self) -> None:
+        self.after.put(b"")  # should its task have been cancelled
+
+    def fetch(self) -> Text:
+        """Whole rows; none, if a long one runs through."""
+        rest: Text = b""
+        try:
+            own, begun = self.chunk.read(), self.before.get()
+            data = begun + own if begun else own
+            if len(data) > LONGEST_ROW and not last_row_end(data[: LONGEST_ROW + 2], self.openers):
+                raise RowError(None, 0, _TOO_LONG)
+            if self.chunk.is_last:
+                return _closed(_with_line_end(data), self.openers, "never closes. Close it")
+            end = last_row_end(data, self.openers)
+            rest = data[end:]
+            return data[:end] if rest else data
+        finally:
+            self.after.put(rest)
 
 
 class Span(NamedTuple):
@@ -51,16 +84,23 @@ class Span(NamedTuple):
     def size(self) -> int:
         return self.stop - self.start
 
-    def fetch(self) -> bytearray:
+    def fetch(self) -> Text:
         with self.file.open_seekable() as source:
-            data = bytearray(source.read_at(self.stop - self.start, self.start))
-        if self.stop == self.file.size and not data.endswith(b"\n"):
-            data += b"\n"
+            data: Text = source.read_at(self.stop - self.start, self.start)
+        data = _with_line_end(data) if self.stop == self.file.size else data
         # Each span starts outside quotes if the one before it ended so.
-        if (end := last_row_end(data + b" ", self.openers)) < len(data):
-            problem = "a quote opens here and does not close soon enough to split the file."
-            raise RowError(None, count_lines(data[:end]), problem)
-        return data
+        return _closed(data, self.openers, "does not close soon enough to split the file")
+
+
+def _with_line_end(data: Text) -> Text:
+    return data if data.endswith(b"\n") else data + b"\n"
+
+
+def _closed(data: Text, openers: bytes, otherwise: str) -> Text:
+    end = last_row_end(data + b" " if data.endswith(b"\r") else data, openers)
+    if end < len(data):
+        raise RowError(None, count_lines(data[:end]), f"a quote opens here and {otherwise}.")
+    return data
 
 
 class Packed(NamedTuple):
@@ -85,7 +125,7 @@ class Packed(NamedTuple):
         with Stream(self.file.open()) as raw:
             stream, _ = as_utf8(decompressed(raw, self.file), self.file.name, self.encoding)
             stream.read(self.start)
-            yield from _blocks(stream, self.openers, self.block_size, None)
+            yield from _blocks(_of_stream(stream, self.block_size, None), self.openers)
 
 
 @record
@@ -123,7 +163,9 @@ class TextInput:
         self.stream.read(skip)
         if self.is_remote:
             return map(piece, _spans(self.file, self.stream.consumed, openers, size))
-        return map(piece, _blocks(self.stream, openers, size, self.file.size))
+        if self.is_plain and self.file.version and (self.file.size or 0) > size:
+            return map(piece, _blocks(_of_file(self.file, self.stream, size), openers))
+        return map(piece, _blocks(_of_stream(self.stream, size, self.file.size), openers))
 
 
 def _spans(file: File, start: int, openers: bytes, size: int) -> Iterator[Span]:
@@ -132,7 +174,7 @@ def _spans(file: File, start: int, openers: bytes, size: int) -> Iterator[Span]:
     with file.open_seekable() as source:
         for place in range(start + size, total, size):
             back = max(place - _WINDOW, start)
-            window = bytearray(source.read_at(place - back, back))
+            window = source.read_at(place - back, back)
             ends, is_row_end = line_ends(window.removesuffix(b"\r"), openers)
             if is_row_end.any():
                 stop = back + int(ends[is_row_end][-1])
@@ -142,34 +184,46 @@ def _spans(file: File, start: int, openers: bytes, size: int) -> Iterator[Span]:
         yield Span(file, start, total, openers)
 
 
-def _blocks(stream: Stream, openers: bytes, usual: int, size: int | None) -> Iterator[Block]:
-    wanted = usual if size is None else min(usual, size + 1)
-    rest, space = bytearray(), bytearray()
+def _blocks(chunks: Iterator[Chunk], openers: bytes) -> Iterator[Block]:
+    before = SimpleQueue[Text]()
+    before.put(b"")
+    for chunk in chunks:
+        after = SimpleQueue[Text]()
+        yield Block(chunk, openers, before, after)
+        before = after
+
+
+def _of_file(file: File, stream: Stream, usual: int) -> Iterator[Chunk]:
+    """The rest of a local file. Each thread reads its own text, which is then in its cache."""
+    source, total = file.open_seekable(), file.size or 0  # it closes with the last of its blocks
     while True:
-        if len(space) != (room := max(wanted, 2 * len(rest))):
-            space = bytearray(room)
-        space[: len(rest)] = rest
-        filled = len(rest) + stream.readinto(memoryview(space)[len(rest) :])
-        # A copy: what was lent to a stream cannot be resized while anything keeps its view.
-        data, is_last = space[:filled], filled < room
-        if len(data) > LONGEST_ROW and not last_row_end(data[: LONGEST_ROW + 2], openers):
-            yield Block(bytearray(), _TOO_LONG)
+        start = stream.consumed
+        stop = min(start + usual, total)
+        stream.consumed = stop = stop + source.read_at(_WINDOW, stop).find(b"\n") + 1
+        yield Chunk(partial(source.read_at, stop - start, start), stop - start, stop >= total)
+        if stop >= total:
             return
-        if is_last and not data.endswith(b"\n"):
-            data += b"\n"
-        end = last_row_end(data, openers)
-        rest = data[end:]
-        del data[end:]
-        if data:
-            yield Block(data)
+
+
+def _of_stream(stream: Stream, usual: int, size: int | None) -> Iterator[Chunk]:
+    space, kept = bytearray(usual if size is None else min(usual, size + 1)), 0
+    while True:
+        filled = kept + stream.readinto(memoryview(space)[kept:])
+        is_last = filled < len(space)
+        end = filled if is_last else space.rfind(b"\n") + 1 or filled
+        yield Chunk(partial(_itself, space[:end]), end, is_last)
         if is_last:
-            if rest:
-                yield Block(bytearray(), "a quote opens here and never closes. Close it.")
             return
-        wanted = usual
+        rest = space[end:]
+        space, kept = space if len(space) == usual else bytearray(usual), len(rest)
+        space[:kept] = rest
 
 
-def last_row_end(data: bytearray, openers: bytes) -> int:
+def _itself(text: Text) -> Text:
+    return text
+
+
+def last_row_end(data: Text, openers: bytes) -> int:
     """Where the last whole row ends, in text that starts with a row; 0 if there is none."""
     end = data.rfind(b"\n") + 1
     end = data.rfind(b"\r", end, -1) + 1 or end  # a final CR may be half of a CRLF
@@ -184,7 +238,7 @@ def last_row_end(data: bytearray, openers: bytes) -> int:
     return int(ends[is_row_end].max(initial=0))
 
 
-def line_ends(data: bytes | bytearray, openers: bytes) -> tuple[Array, Array]:
+def line_ends(data: Text, openers: bytes) -> tuple[Array, Array]:
     """The place after each line, and whether a row ends there too."""
     ends = np.flatnonzero(_is_line_end(data))
     if not openers or b'"' not in data:
@@ -193,11 +247,11 @@ def line_ends(data: bytes | bytearray, openers: bytes) -> tuple[Array, Array]:
     return ends + 1, ~inside[np.searchsorted(places, ends)]
 
 
-def count_lines(data: bytes | bytearray) -> int:
+def count_lines(data: Text) -> int:
     return int(np.count_nonzero(_is_line_end(data)))
 
 
-def _is_line_end(data: bytes | bytearray) -> Array:
+def _is_line_end(data: Text) -> Array:
     text = np.frombuffer(data, np.uint8)
     found: Array = text == _LF
     if b"\r" in data:
