@@ -30,6 +30,7 @@ import numpy as np
 
 from evalcli.data.rows import Array
 from evalcli.execution.parts import Parts
+from evalcli.inference.estimators.peaks import Height, Search, highest
 from evalcli.inference.estimators.row_placements import ByRow, Scaling, Steps, held, tabled
 from evalcli.inference.intervals import finite
 from evalcli.inference.jackknife import top_of_ranking
@@ -61,7 +62,7 @@ class RankSums:
     unseen_negative: Array  # how far one more negative, above all rows, would lower the value
 
 
-Walk = tuple[dict[Formula, RankSums], dict[Callable[[RocPoints], Array], Array]]
+Walk = tuple[dict[Formula, RankSums], dict[Height, Array]]
 
 
 class _Job(NamedTuple):
@@ -85,8 +86,9 @@ def walk(
     if also_exact and also_exact.function in formulas and detail == "none":
         by_rows, detail = [also_exact.function], "exact"
     jobs = [_Job(formula, m.is_ratio, formula in by_rows) for formula, m in formulas.items()]
+    searches = [Search.of(ranking, peak) for peak in peaks]
     detail = detail if by_rows else "none"
-    visits, blocks = _visits(ranking, partial(_visit, jobs, peaks, detail), detail)
+    visits, blocks = _visits(ranking, partial(_visit, jobs, searches, detail), detail)
     sums = [np.array(found).T for found in zip(*(visit.sums for visit in visits), strict=True)]
     means, scalings = {}, []
     for (formula, metric), own in zip(formulas.items(), sums, strict=False):
@@ -100,7 +102,7 @@ def walk(
     for formula, by_row in zip(by_rows, lookups, strict=True):
         means[formula].by_row = by_row
     tops = {
-        peak: _top(ranking, *found)
+        peak: highest(ranking, *found)
         for peak, found in zip(peaks, sums[len(formulas) :], strict=True)
     }
     return means, tops
@@ -122,7 +124,7 @@ def _visits(
 
 def _visit(
     jobs: list[_Job],
-    peaks: list[Callable[[RocPoints], Array]],
+    searches: list[Search],
     detail: Detail,
     part: Range,
 ) -> _Visit:
@@ -138,11 +140,7 @@ def _visit(
         )
         if is_tabled:
             tables.append(np.array([influence[kept] for influence in influences]))
-    for peak in peaks:
-        heights = peak(found)
-        # NaN passes this test too, and then stands for the peak.
-        tops = np.flatnonzero(~(heights < heights.max(initial=-np.inf) - 1e-13))
-        sums.append([heights[tops[-1]], scores[tops[-1]]] if len(tops) else [-np.inf, np.nan])
+    sums += (search.within(part.index, scores, found) for search in searches)
     return _Visit(sums, _NO_STEPS if detail == "none" else Steps(scores[kept], tables))
 
 
@@ -194,9 +192,3 @@ def _rank_sums(ranking: Ranking, sums: Array, delong: bool) -> tuple[RankSums, S
     variance = np.maximum(total, 0).sum(axis=0)
     found = RankSums(value, influence, residual, variance, None, top[:2], top[2])
     return found, Scaling(base, shift, scale)
-
-
-def _top(ranking: Ranking, heights: Array, scores: Array) -> Array:
-    """(2, strata): the greatest height and its score; the highest score on a tie."""
-    last = np.lexsort((heights.round(12), ranking.stratum))[ranking.layout.first[1:] - 1]
-    return finite(np.array([heights[last], scores[last]]))

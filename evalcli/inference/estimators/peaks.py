@@ -1,0 +1,50 @@
+"""Metrics that are the greatest height of a formula along the ROC curve, such as ks."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from evalcli.data.rows import Array
+from evalcli.inference.intervals import finite
+from evalcli.summaries.moments import WEIGHT
+from evalcli.summaries.ranking import Ranking
+from evalcli.summaries.roc_points import RocPoints
+
+Height = Callable[[RocPoints], Array]
+
+
+class Search(NamedTuple):
+    height: Height
+    is_hopeless: Array  # for each range of scores
+
+    @staticmethod
+    def of(ranking: Ranking, height: Height) -> Search:
+        """A range's points lie in a box of (fp, tp), and the height is greatest at a corner.
+
+        So a range is passed over if all its corners are lower than the end of some range.
+        """
+        first, stratum = ranking.layout.first, ranking.stratum
+        if len(stratum) < len(first):  # no stratum has two ranges
+            return Search(height, np.zeros(len(stratum), bool))
+        above = ranking.beyond(ranking.weights, upward=True)[WEIGHT]
+        fp, tp = np.stack([above, above + ranking.weights[WEIGHT]], axis=1)
+        negatives, positives = ranking.totals[WEIGHT][:, stratum]
+        corners = height(RocPoints(0.0, 0.0, tp[:, None], fp[None], positives, negatives))
+        reached = np.maximum.reduceat(corners[1, 1], first[:-1])
+        return Search(height, corners.max(axis=(0, 1)) < reached[stratum] - 1e-9)
+
+    def within(self, index: int, scores: Array, points: RocPoints) -> list[float]:
+        """One range's greatest height, and its score."""
+        heights = np.empty(0) if self.is_hopeless[index] else self.height(points)
+        # NaN passes this test too, and then stands for the peak.
+        tops = np.flatnonzero(~(heights < heights.max(initial=-np.inf) - 1e-13))
+        return [heights[tops[-1]], scores[tops[-1]]] if len(tops) else [-np.inf, np.nan]
+
+
+def highest(ranking: Ranking, heights: Array, scores: Array) -> Array:
+    """(2, strata): the greatest height and its score; the highest score on a tie."""
+    last = np.lexsort((heights.round(12), ranking.stratum))[ranking.layout.first[1:] - 1]
+    return finite(np.array([heights[last], scores[last]]))
