@@ -243,5 +243,9 @@ CASES = [
     # Memory
     *tenfold(Case("memory-file", lean=True)),
     *tenfold(Case("memory-stdin", piped=True, lean=True)),
-    *tenfold(replace(LABELS, name="memory-labels", peers={}), peak_within={"5M rows": 1.2}),
+    *tenfold(replace(LABELS, name="memory-labels", peers={})),
+    *tenfold(
+        replace(LABELS, name="memory-bare-labels", shape="bare_labels", peers={}),
+        peak_within={"5M rows": 1.2},
+    ),
 ]

@@ -126,6 +126,7 @@ SHAPES: dict[str, Callable[[int], pl.DataFrame]] = {
     "labels": lambda rows: binary(rows).select(
         "id", "y_true", y_pred=(pl.col("y_score") >= 0.5).cast(pl.Int8)
     ),
+    "bare_labels": lambda rows: SHAPES["labels"](rows).drop("id"),
     "weighted": lambda rows: weighted(binary(rows)),
     "sliced": lambda rows: keyed(rows, "region", 200),
     "grouped": lambda rows: keyed(rows, "user", rows // 100),

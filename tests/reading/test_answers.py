@@ -19,7 +19,7 @@ def test_the_label_is_extracted_from_the_predictions_alone(pattern):
 def test_no_match_is_a_missing_prediction():
     text = "y,pred / A,Answer: A / B,Answer: B / C,I cannot say"
     options = {"extract": "Answer: (.)"}
-    assert "line 4" in refusal(text, **options)
+    assert "line 4" in refusal(text, **options) and "--extract finds" in refusal(text, **options)
     assert load(text, drop_missing=True, **options).rows_dropped == 1
     found = load(text, missing_wrong=True, **options)
     assert (found.pairs[-1], found.labels[found.missing_label]) == (("C", NO_ANSWER), NO_ANSWER)

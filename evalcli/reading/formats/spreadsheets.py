@@ -112,5 +112,5 @@ def _cell(value: object) -> str:
         if value.is_integer() and abs(value) < 1e18:
             return str(int(value))
         # A fourth decimal keeps 1.234 from being taken for thousands.
-        return repr(value) + "0" * (repr(value)[-4:-3] == ".")
+        return text + "0" if (text := repr(value))[-4:-3] == "." else text
     return " ".join(str(value).splitlines())
