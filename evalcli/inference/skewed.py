@@ -37,7 +37,7 @@ def skewed_margins(sample: Sample, variance: Variance) -> tuple[Array, Array, Ar
     # The adjusted Fisher-Pearson coefficient, by which a lone outlier is exactly one event.
     units = np.maximum(sample.groups if sample.grouped else sample.size, 3)
     skewness = np.clip(variance.skewness * np.sqrt(units * (units - 1)) / (units - 2), -1, 1)
-    down, up = poisson_shaped(skewness, z)
+    down, up = np.where(np.isinf(z), (-z, z), poisson_shaped(skewness, z))
     if sample.grouped:  # among few, one large group can fake a skew, so it may only lengthen an end
         few = sample.groups < FEW_GROUPS
         down, up = np.where(few, (np.fmin(down, -z), np.fmax(up, z)), (down, up))

@@ -25,3 +25,11 @@ def test_one_outlier_leaves_the_ends_in_order(outlier, copies):
     report = regress({name: np.tile(own, copies) for name, own in columns.items()})
     assert 0 < report["mae"].low <= report["rmse"].low
     assert 1 - report["r2"].low < 8 * (1 - report["r2"].value)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_under_two_effective_rows_a_loss_has_no_upper_end(seed):
+    """Rounding gives two rows a tiny skew of either sign, which must not make one up."""
+    random = np.random.default_rng(seed)
+    data = {"y_true": [0.5, 1.5], "y_pred": random.normal(size=2), "w": [1, 2 + random.random()]}
+    assert regress(data, weight="w", metric="mae")["mae"].high is None
