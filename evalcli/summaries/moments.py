@@ -18,7 +18,7 @@ T = TypeVar("T")
 WEIGHT, SQUARED_WEIGHT, COUNT = 0, 1, 2
 
 DOT_RUN = 2**13
-CHUNK_ROWS = 2**18  # a usual piece whole; threads spend smaller steps waiting for the GIL
+CHUNK_ROWS = 2**19  # a usual piece whole; threads spend smaller steps waiting for the GIL
 
 
 def layer(layers: Array, which: int) -> Array:

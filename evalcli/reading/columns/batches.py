@@ -175,9 +175,9 @@ class Batch:
 
     def split(self) -> list[Batch]:
         """Equal pieces that fit the processor's caches."""
-        most = self.ample * 5 // 2
-        if len(self) <= most:
+        if len(self) <= self.ample * 5:
             return [self]
+        most = self.ample * 5 // 2
         edges = np.linspace(0, len(self), -(-len(self) // most) + 1).astype(int).tolist()
         first, *rest = (self.take(slice(*edges[i : i + 2])) for i in range(len(edges) - 1))
         return [first, *(replace(piece, dropped=0) for piece in rest)]

@@ -18,6 +18,7 @@ from evalcli.reading.io.quotes import quoting
 from evalcli.records import record
 
 BLOCK_BYTES = 6 << 20
+_AMPLE_BLOCKS = 16  # a file with more has larger ones, up to twice the size, and so fewer calls
 LONGEST_ROW = 16 << 20
 _COLUMNS_PER_BLOCK = 128  # each column costs a few calls a block, so wide tables get larger ones
 _LOOK_BACK = 1 << 12
@@ -163,7 +164,8 @@ class TextInput:
         self.stream.read(skip)
         if self.is_remote:
             return map(piece, _spans(self.file, self.stream.consumed, openers, size))
-        if self.is_plain and self.file.version and (self.file.size or 0) > size:
+        if self.is_plain and self.file.version and (total := self.file.size or 0) > size:
+            size = max(size, min(total // _AMPLE_BLOCKS, 2 * BLOCK_BYTES))
             return map(piece, _blocks(_of_file(self.file, self.stream, size), openers))
         return map(piece, _blocks(_of_stream(self.stream, size, self.file.size), openers))
 
