@@ -22,7 +22,7 @@ from evalcli.results.budgets import RISK, ROW_SHARE
 from evalcli.summaries.confusion import FP, TP
 from evalcli.summaries.moments import COUNT, WEIGHT, layer
 from evalcli.summaries.ranking import Range
-from evalcli.thresholds.decide import Cut, above_all, as_stored
+from evalcli.thresholds.cut import Cut, above_all, as_stored
 from evalcli.thresholds.sweep import columns, counts_at, flagged_at_each
 
 CURVE_STEPS = 150  # along each axis

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from math import isfinite
 from typing import TYPE_CHECKING, NamedTuple
 
 from evalcli.data.dataset import Dataset
@@ -24,12 +25,13 @@ from evalcli.planning.plan import Plan
 from evalcli.planning.rules import Objective
 from evalcli.planning.selection import chosen_metrics, lead_metric
 from evalcli.records import record
-from evalcli.results import TaskName, Traits
+from evalcli.results import Peak, TaskName, Traits
 from evalcli.summaries.once import once
 from evalcli.tasks import TASKS
 from evalcli.tasks.base import Dummy, Task
 from evalcli.tasks.policies import with_both_policies
-from evalcli.thresholds.decide import Cut, check_scores_to_cut, cuts, too_few_for_folds
+from evalcli.thresholds.cut import Cut, too_few_for_folds
+from evalcli.thresholds.decide import check_scores_to_cut, cuts
 
 if TYPE_CHECKING:
     from evalcli.analyses.slicing import Partition
@@ -149,6 +151,16 @@ class Study:
             [Entry(metric, 0) for metric in (*self.class_metrics, *peaks)],
         )
         return self.tabulate(self.sample, questions, self.dummies)
+
+    @once
+    def peaks(self) -> dict[str, Peak]:
+        """The thresholds at which f1 and youden_j are highest."""
+        found = {}
+        for name, peak in PEAKS.items():
+            own = self.tables.in_sample.measured.get((peak.name, 0))
+            if own and own.point.peak_score is not None and isfinite(own.point.value[0]):
+                found[name] = Peak(float(own.point.peak_score[0]), float(own.point.value[0]))
+        return found
 
     def pairings(self, metrics: Sequence[Metric], others: Sequence[int | None]) -> list[Pairing]:
         """The first model against each other that has the metric. None is the best dummy."""

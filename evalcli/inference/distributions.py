@@ -19,8 +19,8 @@ def critical(confidence: float, degrees_of_freedom: ArrayLike = math.inf) -> Arr
     Its logarithm is nearly linear in 1 / df, so it is interpolated between exact values.
     """
     known = _log_critical_values(confidence)
-    if np.equal(degrees_of_freedom, np.inf).all():
-        return np.full(np.shape(degrees_of_freedom), math.exp(known[0]))
+    if (is_normal := np.equal(degrees_of_freedom, np.inf)).all():
+        return is_normal * math.exp(known[0])
     inverse = np.divide(1, np.maximum(degrees_of_freedom, 1))
     found = np.interp(inverse, _GRID, known)
     if (lacking := (found != found) & (inverse == inverse)).any():
@@ -40,8 +40,8 @@ def _log_critical_values(confidence: float) -> Array:
 
 
 def _log_quantile(p_value: float, df: float, start: float) -> float:
-    """Newton's method on ln p against ln t, from the normal quantile."""
-    log_t = start
+    """Newton's method on ln p against ln t, from the normal quantile z times 1 + (z² + 1) / 4df."""
+    log_t = start + math.log1p((math.exp(2 * start) + 1) / (4 * df))
     for _ in range(60):
         t = math.exp(log_t)
         tail = student_p(t, df)

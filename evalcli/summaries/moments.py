@@ -48,6 +48,11 @@ def add_up(results: Iterable[list[Array]]) -> list[Array]:
     return totals
 
 
+def is_per_row(values: object) -> bool:
+    """Or else one number stands for every row."""
+    return isinstance(values, np.ndarray) and values.ndim > 0
+
+
 class View:
     """One piece during one pass, which remembers what several metrics have in common."""
 
@@ -87,11 +92,11 @@ class View:
         return per_slice[0] if self.slice is None else per_slice.take(self.slice)
 
     def full(self, values: Any) -> Array:
-        return values if np.ndim(values) else np.full(len(self.rows), values)
+        return values if is_per_row(values) else np.full(len(self.rows), values)
 
     def total(self, values: Any, factor: Array | None = None) -> Array:
         """The sum of values × factor in each slice."""
-        if not np.ndim(values):
+        if not is_per_row(values):
             return values * self.count(factor)  # type: ignore[no-any-return]
         if self.slice is not None:
             terms = values if factor is None else values * factor

@@ -14,8 +14,8 @@ from evalcli.summaries.moments import COUNT, layer
 from evalcli.summaries.ranking import Range, Ranking
 from evalcli.summaries.roc_points import points
 from evalcli.summaries.tally import Tally
+from evalcli.thresholds.cut import FOLDS
 
-FOLDS = 5
 DEALT_ROWS = 256  # up to this many identical rows are dealt to folds one by one
 
 

@@ -19,7 +19,8 @@ from evalcli.summaries.moments import WEIGHT
 from evalcli.summaries.ranking import Range, Ranking
 from evalcli.summaries.roc_points import cells, flagged_from
 from evalcli.summaries.tally import Tally
-from evalcli.thresholds.cross_validation import FOLDS, by_fold
+from evalcli.thresholds.cross_validation import by_fold
+from evalcli.thresholds.cut import FOLDS
 
 TIE = 1e-12  # relative; merits this close differ only by rounding
 STRETCHES = 256  # in a range

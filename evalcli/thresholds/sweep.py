@@ -16,7 +16,7 @@ from evalcli.summaries.moments import WEIGHT
 from evalcli.summaries.ranking import Range
 from evalcli.summaries.roc_points import cells, flagged_from, points
 from evalcli.summaries.spaced import spaced_quantiles
-from evalcli.thresholds.decide import as_stored
+from evalcli.thresholds.cut import as_stored
 
 GRID = np.arange(1, 20) / 20
 

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from evalcli.analyses.conclusion.evidence import reported
 from evalcli.analyses.conclusion.finding import Finding
 from evalcli.analyses.study import Study
-from evalcli.analyses.sweep import peaks
 from evalcli.planning.rules import Objective
 from evalcli.results import Results
 from evalcli.results.numbers import number
@@ -44,7 +43,7 @@ def _poor_threshold(study: Study, report: Results) -> Iterator[Finding]:
                 f"It ranks above chance (ROC AUC {number(auc)}), so try --threshold min:cost.",
             )
         return
-    f1, best = reported(report, "f1").own.value, peaks(study).get("f1")
+    f1, best = reported(report, "f1").own.value, study.peaks.get("f1")
     like_a_dummy = reported(report, "accuracy").verdict in ("worse", "unclear")
     worth = WORTH_TUNING / 2 if like_a_dummy else WORTH_TUNING
     if best and f1 is not None and auc >= GOOD_RANKING and best.value - f1 > worth:

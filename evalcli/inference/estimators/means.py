@@ -18,7 +18,7 @@ from evalcli.inference.intervals import Interval, finite, gradient
 from evalcli.inference.sample import Sample
 from evalcli.inference.skewed import skewed_interval, skewed_margins
 from evalcli.metrics.kinds import OfMeans
-from evalcli.summaries.moments import WEIGHT, View
+from evalcli.summaries.moments import WEIGHT, View, is_per_row
 from evalcli.summaries.terms import Answers, Errors
 from evalcli.tasks.base import Dummy, Predictor, Reader
 
@@ -57,7 +57,7 @@ def _sums(jobs: list[_Job], view: View) -> list[Array]:
     totals: dict[int, Array] = {}
 
     def total(term: Array) -> Array:
-        if not np.ndim(term):
+        if not is_per_row(term):
             return view.total(term, view.weight_sum)
         if id(term) not in totals:
             totals[id(term)] = view.total(term, view.weight_sum)
