@@ -18,7 +18,7 @@ from evalcli.reading.io.quotes import quoting
 from evalcli.records import record
 
 BLOCK_BYTES = 6 << 20
-_AMPLE_BLOCKS = 16  # a file with more has larger ones, up to twice the size, and so fewer calls
+_AMPLE_BLOCKS, _AMPLE_ROWS = 16, 400_000
 LONGEST_ROW = 16 << 20
 _COLUMNS_PER_BLOCK = 128  # each column costs a few calls a block, so wide tables get larger ones
 _LOOK_BACK = 1 << 12
@@ -164,10 +164,16 @@ class TextInput:
         self.stream.read(skip)
         if self.is_remote:
             return map(piece, _spans(self.file, self.stream.consumed, openers, size))
-        if self.is_plain and self.file.version and (total := self.file.size or 0) > size:
-            size = max(size, min(total // _AMPLE_BLOCKS, 2 * BLOCK_BYTES))
+        if self.is_plain and self.file.version and (self.file.size or 0) > size:
+            size = max(size, self._worthwhile_size())
             return map(piece, _blocks(_of_file(self.file, self.stream, size), openers))
         return map(piece, _blocks(_of_stream(self.stream, size, self.file.size), openers))
+
+    def _worthwhile_size(self) -> int:
+        """Larger blocks mean fewer calls, as long as there are many and their rows fit a cache."""
+        row_bytes = _WINDOW // max(count_lines(self.stream.peek(_WINDOW)), 1)
+        total = self.file.size or 0
+        return min(total // _AMPLE_BLOCKS, _AMPLE_ROWS * row_bytes, 2 * BLOCK_BYTES)
 
 
 def _spans(file: File, start: int, openers: bytes, size: int) -> Iterator[Span]:

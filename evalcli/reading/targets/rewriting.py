@@ -33,8 +33,7 @@ class Rewriter:
         for field in self.answers:
             if self.pattern and field in batch.columns:
                 column = batch.columns[field]
-                words = [_extracted(self.pattern, word) for word in column.words]
-                answers = Categorical.of(column.codes, words)
+                answers = Categorical.of(column.codes, _extracted(self.pattern, column.words))
                 batch = replace(batch, columns=batch.columns | {field: answers})
         for model in self.listed:
             if model.class_list and model.class_list in batch.columns and len(batch):
@@ -49,12 +48,12 @@ def answer_pattern(pattern: str | None) -> re.Pattern[str] | None:
         raise InputError(f"--extract {shown(pattern)} is no regular expression: {error}.") from None
 
 
-def _extracted(pattern: re.Pattern[str], text: str) -> str:
+def _extracted(pattern: re.Pattern[str], texts: Sequence[str]) -> list[str]:
     """The first group that took part in the first match, or all of a match without groups."""
-    if not (match := pattern.search(text)):
-        return ""
-    groups = match.groups() or [match[0]]
-    return tidy(next((group for group in groups if group is not None), ""))
+    matches = map(pattern.search, texts)
+    found = [(match.groups() or (match[0],)) if match else () for match in matches]
+    labels = {own: tidy(next((g for g in own if g is not None), "")) for own in set(found)}
+    return [labels[groups] for groups in found]
 
 
 def _in_class_order(batch: Batch, model: ModelColumns, field: Field) -> Batch:
