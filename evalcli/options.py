@@ -6,7 +6,7 @@ from dataclasses import fields
 from typing import Any, Literal, NamedTuple
 
 from evalcli.errors import InputError, suggestion
-from evalcli.records import frozen
+from evalcli.records import sealed
 
 Command = Literal["classify", "regress", "compare"]
 
@@ -51,7 +51,7 @@ class SliceTerm(NamedTuple):
 Slicing = tuple[SliceTerm, ...]  # the columns that one --by crosses
 
 
-@frozen
+@sealed
 class ReadOptions:
     """What the reader needs. Each field is the option of that name; `Any` is a path or a frame."""
 
@@ -119,7 +119,7 @@ class ReadOptions:
         return dict(sorted(found.items()))
 
 
-@frozen
+@sealed
 class Options(ReadOptions):
     """All that a run is asked to do."""
 

@@ -23,13 +23,20 @@ def keyword_record(cls: type[T]) -> type[T]:
     return _defined(cls, kw_only=True)
 
 
+@dataclass_transform(eq_default=False, frozen_default=True, field_specifiers=(field,))
+def sealed(cls: type[T]) -> type[T]:
+    """A record that cannot be changed."""
+    for name in ("__setattr__", "__delattr__"):
+        setattr(cls, name, _refuse)
+    return record(cls)
+
+
 @dataclass_transform(frozen_default=True, field_specifiers=(field,))
 def frozen(cls: type[T]) -> type[T]:
-    """A record that cannot be changed, and is compared and shown by its fields."""
-    methods = {"eq": _equal, "hash": _hash, "repr": _shown, "setattr": _refuse, "delattr": _refuse}
-    for name, method in methods.items():
-        setattr(cls, f"__{name}__", vars(cls).get(f"__{name}__", method))
-    return record(cls)
+    """A sealed record that is compared and shown by its fields."""
+    for name, method in (("__eq__", _equal), ("__hash__", _hash), ("__repr__", _shown)):
+        setattr(cls, name, method)
+    return sealed(cls)
 
 
 def _defined(cls: type[T], kw_only: bool) -> type[T]:

@@ -47,9 +47,11 @@ def local_paths(path: str) -> list[str]:
             return [path]
         paths = [path]
     else:
-        pattern = _steps(os.path.normcase(path))
+        from pathlib import PurePath
+
+        pattern = PurePath(os.path.normcase(path)).parts
         paths = glob.glob(path, recursive=True)
-        paths = [p for p in paths if matches(_steps(os.path.normcase(p)), pattern)]
+        paths = [p for p in paths if matches(PurePath(os.path.normcase(p)).parts, pattern)]
     by_folder: dict[str, set[str]] = {}
     for match in paths:
         inside = filter(is_visible, glob.glob("**", root_dir=match, recursive=True))
@@ -63,10 +65,6 @@ def local_paths(path: str) -> list[str]:
         for name in by_folder[folder]:
             found.setdefault((real, os.path.basename(name)), name)
     return sorted(found.values())
-
-
-def _steps(path: str) -> list[str]:
-    return [step for step in path.replace(os.sep, "/").split("/") if step not in ("", ".")]
 
 
 def is_visible(relative: str) -> bool:
@@ -119,13 +117,14 @@ def refuse_table_formats(name: str, paths: Sequence[str]) -> None:
 
 def folder_values(path: str, shard: str) -> dict[str, str]:
     """The columns that folders such as region=north give a shard, below the path's fixed part."""
-    given = _steps(path)
-    is_glob = not os.path.exists(path)
-    fixed = next((i for i, s in enumerate(given) if is_glob and glob.has_magic(s)), len(given))
-    pairs = [step.split("=", 1) for step in _steps(shard)[fixed:-1] if "=" in step[1:]]
-    if not pairs:
+    if "=" not in shard:
         return {}
+    from pathlib import PurePath
     from urllib.parse import unquote
 
+    given = PurePath(path).parts
+    is_glob = not os.path.exists(path)
+    fixed = next((i for i, s in enumerate(given) if is_glob and glob.has_magic(s)), len(given))
+    pairs = [step.split("=", 1) for step in PurePath(shard).parts[fixed:-1] if "=" in step[1:]]
     absent = "__HIVE_DEFAULT_PARTITION__"
     return {unquote(key): "" if value == absent else unquote(value) for key, value in pairs}

@@ -4,6 +4,7 @@ from dataclasses import FrozenInstanceError, asdict, field, replace
 
 import pytest
 
+from evalcli.options import Options
 from evalcli.records import frozen, keyword_record, record
 
 
@@ -53,3 +54,8 @@ def test_other_records_can_and_are_known_by_identity():
     assert plain.size == Named(size=2).size and Plain(1) != Plain(1)
     with pytest.raises(TypeError):
         Named(2)
+
+
+def test_options_do_not_show_a_urls_password():
+    options = Options.of("classify", {"truth_file": "https://me:secret@example.org/truth.csv"})
+    assert "secret" not in repr(options)

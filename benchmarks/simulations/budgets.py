@@ -6,6 +6,7 @@ from functools import cache, partial
 import numpy as np
 
 from benchmarks.simulations.runner import Experiment, Outcomes, Random, main
+from benchmarks.simulations.scenes import sigmoid
 from evalcli import classify
 
 ROWS, POPULATION = 1000, 2_000_000
@@ -27,7 +28,7 @@ def scores(
 
     risk = normal()
     luck = random.logistic(size=rows // mates).repeat(mates)
-    new, old = (1 / (1 + np.exp(-offset - 1.5 * risk - 0.6 * normal())) for _ in range(2))
+    new, old = (sigmoid(offset + 1.5 * risk + 0.6 * normal()) for _ in range(2))
     columns = {"y": offset + signal * risk > luck, "new": new, "old": old}
     return columns | {"user": np.arange(rows) // mates}
 

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from benchmarks.simulations.runner import Experiment, Outcomes, Random, main
+from benchmarks.simulations.scenes import sigmoid
 from evalcli import classify, compare, regress
 
 MODELS = 10
@@ -19,8 +20,8 @@ def scores(
     logit = offset + 2 * random.standard_normal(rows)
     noises = [*[EQUAL_NOISE] * (MODELS - 1), last]
     said = (logit + noise * random.standard_normal(rows) for noise in noises)
-    columns = {f"m{i}_score": 1 / (1 + np.exp(-own)) for i, own in enumerate(said)}
-    return {"y_true": random.random(rows) < 1 / (1 + np.exp(-logit)), **columns}
+    columns = {f"m{i}_score": sigmoid(own) for i, own in enumerate(said)}
+    return {"y_true": random.random(rows) < sigmoid(logit), **columns}
 
 
 def repeats(random: Random) -> dict:

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 import evalcli
 from benchmarks.simulations.runner import Experiment, Outcomes, Random, main
+from benchmarks.simulations.scenes import sigmoid
 
 Columns = dict[str, NDArray]
 ROWS, FEATURES, DAYS = 20_000, 30, 200
@@ -26,19 +27,15 @@ def _features(random: Random) -> Columns:
     return columns
 
 
-def _expit(logit: NDArray) -> NDArray:
-    return 1 / (1 + np.exp(-logit))
-
-
 def _scores(random: Random, x: Columns, prevalence: float = 0.3, mix: float = 0) -> Columns:
-    truth = random.random(ROWS) < _expit(np.log(prevalence / (1 - prevalence)) + mix * x["x0"])
-    return {"y_true": truth * 1, "y_score": _expit(1.8 * (truth - 0.5) + random.normal(size=ROWS))}
+    truth = random.random(ROWS) < sigmoid(np.log(prevalence / (1 - prevalence)) + mix * x["x0"])
+    return {"y_true": truth * 1, "y_score": sigmoid(1.8 * (truth - 0.5) + random.normal(size=ROWS))}
 
 
 def _calibrated(random: Random, x: Columns) -> Columns:
     """The model uses the features that drive the class mix."""
     known = 1.5 * x["x0"] + 0.7 * x["x1"] + 1.5 * (x["x4"] == "a")
-    chance = _expit(known + 1.5 * random.normal(size=ROWS) - 1)
+    chance = sigmoid(known + 1.5 * random.normal(size=ROWS) - 1)
     return {"y_true": (random.random(ROWS) < chance) * 1, "y_score": chance}
 
 
@@ -88,7 +85,7 @@ def _few_categories(random: Random, x: Columns) -> Columns:
 
 def _with_rival(random: Random, x: Columns) -> Columns:
     found = _scores(random, x)
-    return found | {"old": _expit(1.8 * (found["y_true"] - 0.5) + random.normal(size=ROWS))}
+    return found | {"old": sigmoid(1.8 * (found["y_true"] - 0.5) + random.normal(size=ROWS))}
 
 
 SCENES = {

@@ -17,8 +17,8 @@ from evalcli.metrics.probability import EPSILON
 from evalcli.results import ClassReport, Results
 from evalcli.summaries.confusion import Counts
 from evalcli.summaries.moments import WEIGHT, View
-from evalcli.summaries.terms import Answers, Errors
-from evalcli.tasks.base import Reader
+from evalcli.summaries.terms import Answers
+from evalcli.tasks.base import Reader, answers_of
 
 FEW_GROUPS = 20
 NEARLY = 0.01
@@ -138,9 +138,7 @@ def _count(sample: Sample, which: Callable[[Answers], Array], on_rows: bool) -> 
 
 
 def _matching(which: Callable[[Answers], Array], read: Reader, view: View) -> list[Array]:
-    answers = read(view)
-    assert not isinstance(answers, Errors)
-    return [view.total(which(answers), view.rows.count)]
+    return [view.total(which(answers_of(read, view)), view.rows.count)]
 
 
 def _clipped(answers: Answers) -> Array:

@@ -1,7 +1,6 @@
 """The files of -o: checked before any data is read, and written whole or not at all."""
 
 import os
-import stat
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -46,7 +45,9 @@ def write_all(contents: Mapping[str, Iterable[bytes]]) -> None:
             drafts[path] = draft = os.path.join(folder, f".evalcli-{os.urandom(6).hex()}.tmp")
             with open(draft, "xb") as file:
                 if os.path.exists(path):
-                    os.chmod(draft, stat.S_IMODE(os.stat(path).st_mode))
+                    from shutil import copymode
+
+                    copymode(path, draft)
                 file.writelines(pieces)
                 file.flush()
                 os.fsync(file.fileno())

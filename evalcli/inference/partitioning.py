@@ -11,8 +11,7 @@ from evalcli.data.dataset import Dataset
 from evalcli.data.rows import Array, Prediction, Rows, concatenate, take
 from evalcli.execution.parts import Parts
 from evalcli.execution.shuffle import dealt
-from evalcli.execution.threads import LocalParts
-from evalcli.inference.sample import FEW_CELLS, Sample
+from evalcli.inference.sample import Sample, merged_if_few
 from evalcli.summaries.spaced import spaced_quantiles
 from evalcli.summaries.tally import Tally
 from evalcli.tasks import TASKS
@@ -80,10 +79,7 @@ def with_repeats_merged(data: Dataset) -> Dataset:
     )
     if sum(probed.gather(_repeats)) <= len(probed) / 2:
         return data
-    parts = data.parts.map(_merged)
-    if sum(parts.gather(len)) < FEW_CELLS:  # the pieces repeat each other too
-        parts = LocalParts([_merged(concatenate(list(parts.gather(lambda rows: rows))))])
-    return replace(data, parts=parts)
+    return replace(data, parts=merged_if_few(data.parts.map(_merged), _merged))
 
 
 def _repeats(rows: Rows) -> bool:

@@ -6,13 +6,14 @@ Only the few rows at each piece's end, which the next piece looks back to, reach
 
 from dataclasses import replace
 from functools import partial
-from itertools import accumulate, pairwise
+from itertools import accumulate
 
 import numpy as np
 
 from evalcli.data.dataset import Dataset
 from evalcli.data.rows import Array, Rows, concatenate, take
 from evalcli.execution.parts import Parts
+from evalcli.execution.shuffle import dealt
 from evalcli.summaries.sorting import ascending
 
 PIECE_ROWS = 2**17
@@ -90,11 +91,9 @@ def _some_places(span: Span, stride: int, rows: Rows) -> Array:
 
 
 def _split(span: Span, tops: Array, rows: Rows) -> list[Rows]:
-    piece = tops.searchsorted(_places(span, rows)).astype(np.min_scalar_type(len(tops)))
-    order = piece.argsort(kind="stable")
-    ends = np.cumulative_sum(np.bincount(piece, None, len(tops) + 1), include_initial=True)
+    order, pieces = dealt(tops.searchsorted(_places(span, rows)), len(tops) + 1)
     ordered = take(rows, order)
-    return [take(ordered, slice(*own)) for own in pairwise(ends)]
+    return [take(ordered, own) for own in pieces]
 
 
 def _merged(span: Span, shares: list[Rows]) -> Rows:

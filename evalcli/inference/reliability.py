@@ -14,8 +14,7 @@ import numpy as np
 from evalcli.data.rows import Array
 from evalcli.inference.sample import Sample
 from evalcli.summaries.moments import SQUARED_WEIGHT, WEIGHT, View, layer
-from evalcli.summaries.terms import Answers, Errors
-from evalcli.tasks.base import Dummy, Predictor, Reader
+from evalcli.tasks.base import Dummy, Predictor, Reader, answers_of
 
 _STEPS = 10_000  # every edge is a whole number of these
 _RARE = np.array([1, 2, 5, 10, 20, 50, 100, 200, 500])
@@ -79,12 +78,6 @@ class Reliability(NamedTuple):
 def reliability(sample: Sample, predictor: Predictor) -> Reliability:
     work = partial(_sums, sample.reader(predictor))
     return Reliability(*sample.add_up(work, on_rows=not isinstance(predictor, Dummy)))
-
-
-def answers_of(read: Reader, view: View) -> Answers:
-    answers = read(view)
-    assert not isinstance(answers, Errors)
-    return answers
 
 
 def claims(read: Reader, view: View) -> tuple[Array, Array, Array]:

@@ -117,11 +117,7 @@ class Sample:
     def _merged(self, labelled: Callable[[Rows], Rows]) -> Parts[Rows]:
         if not self.task.has_classes:
             return self.data.parts
-        cells = self.data.parts.map(partial(_cells, labelled))
-        if len(cells) > 1 and sum(cells.gather(len)) > FEW_CELLS:
-            return cells
-        pieces = list(cells.gather(lambda rows: rows))
-        return LocalParts([compact(concatenate(pieces))] if len(pieces) > 1 else pieces)
+        return merged_if_few(self.data.parts.map(partial(_cells, labelled)), compact)
 
     @once
     def totals(self) -> Array:
@@ -194,6 +190,14 @@ class Sample:
                 return None
             grades = np.arange(len(self.data.labels), dtype=float)
         return grades - grades[self.truth[WEIGHT].sum(axis=0).argmax()]  # type: ignore[no-any-return]
+
+
+def merged_if_few(parts: Parts[Rows], merge: Callable[[Rows], Rows]) -> Parts[Rows]:
+    """Merged pieces repeat each other too, so a few cells are brought here and made one piece."""
+    if len(parts) > 1 and sum(parts.gather(len)) > FEW_CELLS:
+        return parts
+    pieces = list(parts.gather(lambda rows: rows))
+    return LocalParts([merge(concatenate(pieces))] if len(pieces) > 1 else pieces)
 
 
 def _summed_with(

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal, Self
 
-from evalcli.records import frozen
+from evalcli.records import frozen, sealed
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -182,11 +182,9 @@ class Charts:
     forecast: Timeline | None = None
 
 
-@frozen
+@sealed
 class Results:
     """Everything that a run found. A field that does not apply is None."""
-
-    __eq__, __hash__ = object.__eq__, object.__hash__  # it holds arrays
 
     task: TaskName
     input: Mapping[str, Any]  # source, and the columns of each role

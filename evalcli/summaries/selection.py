@@ -72,10 +72,8 @@ class _Search:
         """One in how many of the values inside to bring back."""
         sharing = max(len(self.waiting), 1)
         whole = self.expected <= np.maximum(self.limit / sharing, 512)
-        return (
-            np.where(whole, 1, self.expected // max(self.sample // sharing, 256)).astype(np.intp)
-            | 1
-        )
+        one_in = self.expected // max(self.sample // sharing, 256)
+        return np.where(whole, 1, one_in).astype(np.intp) | 1
 
     def narrow(self, found: Sequence[_Found]) -> None:
         low, high, stride = self.low, self.high, self.stride

@@ -38,6 +38,12 @@ Predictor = int | Dummy  # a model's index, or a dummy
 Reader = Callable[[View], Errors | Answers]  # what gives a formula a predictor's rows
 
 
+def answers_of(read: Reader, view: View) -> Answers:
+    answers = read(view)
+    assert not isinstance(answers, Errors)
+    return answers
+
+
 class Task(ABC):
     name: TaskName
     lead_metrics: tuple[str, ...]  # the first that is reported leads, unless an option says
@@ -45,6 +51,10 @@ class Task(ABC):
     has_positive_class = False  # one class is set against the rest, and is the only output
     is_exclusive = False  # its classes compete for each row, so no threshold applies
     has_label_sets = False
+
+    @property
+    def is_single_label(self) -> bool:
+        return self.has_classes and not self.has_label_sets
 
     @abstractmethod
     def outputs(self, data: Dataset) -> Sequence[str]:

@@ -25,7 +25,7 @@ def estimate(sample: Sample, requests: Iterable[Request]) -> dict[Request, Point
     for (name, output), own in passes.items():
         estimator = import_module(f"{__name__}.{name}")
         found.update(zip(own, estimator.estimate(sample, own), strict=True))
-        for request in own if output else ():
+        for request in own:
             found[request].output = output
     return {
         request: over_outputs(sample, request[0], [found[part] for part in own])

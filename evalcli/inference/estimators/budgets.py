@@ -18,7 +18,7 @@ import numpy as np
 
 from evalcli.data.rows import Array
 from evalcli.inference.budget_intervals import budget_interval, pseudorows_of
-from evalcli.inference.estimators.counts import truth_influence
+from evalcli.inference.estimators.class_means import of_each_class
 from evalcli.inference.estimators.estimate import Influence, PointEstimate
 from evalcli.inference.intervals import finite, gradient
 from evalcli.inference.pseudocounts import Smoothed
@@ -121,8 +121,7 @@ def _at_random(classes: Array, share: Array) -> Array:
 
 
 def _by_truth(influence: Array) -> Influence:
-    negative, positive = influence
-    return partial(truth_influence, negative, (positive - negative)[:, None])
+    return of_each_class(influence.T, is_binary=True)
 
 
 def _of_model(

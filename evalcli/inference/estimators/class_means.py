@@ -22,8 +22,7 @@ LEAST_SPREAD = 1e-3  # of Σ t². Under it, cancellation would leave the fourth 
 
 
 def applies_to(sample: Sample) -> bool:
-    is_single_label = sample.task.has_classes and not sample.task.has_label_sets
-    return is_single_label and not sample.is_dependent and len(sample.totals) == 1
+    return sample.task.is_single_label and not sample.is_dependent and len(sample.totals) == 1
 
 
 def loss_sums(view: View, loss: Array, classes: int) -> Array:

@@ -4,7 +4,7 @@ A row with the terms t has the influence ∇f · (t − means) / Σ weights (the
 """
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple
 from weakref import finalize
 
@@ -38,7 +38,9 @@ def estimate(sample: Sample, requests: Sequence[tuple[OfMeans, Predictor]]) -> l
             continue
         is_split = on_rows and class_means.applies_to(sample)
         classes = len(class_means.class_counts(sample)) if is_split else 0
-        jobs = [_Job(m.terms, _reader(sample, m, who), classes * m.is_plain) for m, who in own]
+        jobs = [
+            _Job(m.terms, _reader(sample, m, who), classes if m.is_plain else 0) for m, who in own
+        ]
         found = sample.add_up(partial(_sums, jobs), on_rows)
         for request, job, sums in zip(own, jobs, found, strict=True):
             totals = sums[3:].sum(axis=0, keepdims=True) if job.classes else sums
@@ -76,11 +78,7 @@ def _estimate(sample: Sample, metric: OfMeans, predictor: Predictor, sums: Array
     weight_sum = sample.totals[WEIGHT]
     means = finite(sums / weight_sum)  # a formula could turn an overflow into a plausible 0 or 1
     value = np.minimum(np.maximum(finite(metric.function(*means)), metric.low), metric.high)
-    slopes: list[Array] = []
-
-    def slope() -> Array:
-        slopes[:] = slopes or [gradient(metric.function, means)]  # most dummies' is never needed
-        return slopes[0]
+    slope = cache(partial(gradient, metric.function, means))
 
     def moved(move: Array) -> Array:
         return metric.function(means[0] + move / slope()[0])  # type: ignore[no-any-return]
@@ -97,8 +95,7 @@ def _estimate(sample: Sample, metric: OfMeans, predictor: Predictor, sums: Array
     def make_influence() -> Influence:
         read = _reader(sample, metric, predictor)
         influence = partial(_influence, metric.terms, read, slope() / weight_sum, means)
-        is_single_label = sample.task.has_classes and not sample.task.has_label_sets
-        if isinstance(predictor, Dummy) and is_single_label:
+        if isinstance(predictor, Dummy) and sample.task.is_single_label:
             return _by_true_class(sample, influence)
         return influence
 

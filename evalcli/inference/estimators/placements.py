@@ -93,7 +93,8 @@ def walk(
     means, scalings = {}, []
     for (formula, metric), own in zip(formulas.items(), sums, strict=False):
         means[formula], scaling = _rank_sums(ranking, own, metric.test == "DeLong")
-        scalings += [scaling] * (formula in by_rows)
+        if formula in by_rows:
+            scalings.append(scaling)
     lookups: Sequence[ByRow] = []
     if blocks is not None:
         lookups = held(ranking, tuple(by_rows), blocks, scalings)

@@ -24,12 +24,12 @@ from evalcli.inference.logistic import (
     logit,
     newton,
 )
-from evalcli.inference.reliability import Reliability, answers_of, reliability
+from evalcli.inference.reliability import Reliability, reliability
 from evalcli.inference.sample import Sample
 from evalcli.metrics.probability import EPSILON, OfLogisticFit
 from evalcli.summaries.moments import WEIGHT, View, effective_rows
 from evalcli.summaries.terms import ModelAnswers
-from evalcli.tasks.base import Dummy, Predictor, Reader
+from evalcli.tasks.base import Dummy, Predictor, Reader, answers_of
 
 BINNED_STEPS = 12
 FLAT = 1e-6  # information per row of the rarer class, under which rounding decides an intercept

@@ -23,7 +23,7 @@ _QUOTED = "|".join(rf"{mark}(?:[^{mark}\\]|\\.)*{mark}" for mark in "'\"")
 # Collections as Python writes them into a text file: ['a', 'b'], ('a',), [np.str_('a')].
 LIST_OF_TEXTS = rf"[\[({{]\s*(?:(?:{_QUOTED}|np\.str_\((?:{_QUOTED})\))[,\s]*)*[\])}}]|set\(\)"
 _GROUPED = {
-    mark: (rf"[+-]?[1-9]\d{{0,2}}([{other} '’]\d{{2,3}})*[{other} '’]\d{{3}}(\{mark}\d*)?")
+    mark: rf"[+-]?[1-9]\d{{0,2}}([{other} '’]\d{{2,3}})*[{other} '’]\d{{3}}(\{mark}\d*)?"
     for mark, other in (".,", ",.")
 }
 

@@ -3,7 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import filterfalse
+from functools import cache
 
 from evalcli.errors import InputError, listing, suggestion
 from evalcli.options import ReadOptions
@@ -15,7 +15,7 @@ from evalcli.reading.columns.nested import lone_texts
 from evalcli.reading.formats.jobs import Job
 from evalcli.reading.formats.opening import TableOpener
 from evalcli.reading.formats.tables import HEAD_ROWS, Head, Table, Wanted
-from evalcli.reading.io.files import File, Stream, find_files
+from evalcli.reading.io.files import File, Stream, find_files, is_path
 from evalcli.urls import public_name
 
 __all__ = ["Job", "Source"]
@@ -29,7 +29,7 @@ class Source:
         self.bytes_read = 0
         if options.decimal not in (None, ".", ","):
             raise InputError(f"--decimal is a point or a comma, not {options.decimal!r}.")
-        if isinstance(data, str | os.PathLike):
+        if is_path(data):
             path = os.fsdecode(data)
             self.name, found = public_name(path), find_files(path)
             self.files = [f for f in found if not f.is_document] or found
@@ -125,9 +125,8 @@ class Source:
         cells = self.heads([column])[0]
         # Labels repeat, and tidying each of them again would be a sixth of a small call's time.
         is_plain = set(map(type, cells)) <= {str, int}
-        tidied = {cell: word_of(cell) for cell in set(cells)}.__getitem__ if is_plain else word_of
-        absent = {"", *self._options.na}
-        return list(filterfalse(absent.__contains__, map(tidied, cells)))
+        words = map(cache(word_of) if is_plain else word_of, cells)
+        return [word for word in words if word and word not in self._options.na]
 
     def jobs(self, fields: Sequence[Field], has_label_sets: bool) -> Iterator[Job]:
         """Every piece of every shard. A source can be read only once."""

@@ -24,7 +24,7 @@ def named_inputs(data: object) -> dict[str, object] | None:
     if not (isinstance(data, list | tuple) and data and all(map(_is_input, data))):
         return None
     given = list(map(_with_name, data))
-    stems = [[name] if name else _stems(each) for name, each in given]
+    stems = [[name] if name else path_stems(each) if is_path(each) else [] for name, each in given]
     names = _distinct_names([steps or [f"model_{i}"] for i, steps in enumerate(stems, 1)])
     return {name: each for name, (_, each) in zip(names, given, strict=True)}
 
@@ -61,10 +61,6 @@ def _with_name(item: object) -> tuple[str | None, object]:
         if path and "/" not in name and os.sep not in name:
             return name, path
     return None, item
-
-
-def _stems(item: object) -> list[str]:
-    return path_stems(item) if isinstance(item, str | os.PathLike) else []
 
 
 def _distinct_names(paths: Sequence[Sequence[str]]) -> list[str]:

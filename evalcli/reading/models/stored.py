@@ -19,7 +19,7 @@ from evalcli.errors import InputError, listing
 from evalcli.options import ReadOptions
 from evalcli.reading.columns.literals import loose_key, shown
 from evalcli.reading.io.archives import decompressed
-from evalcli.reading.io.files import Stream, exists, find_files
+from evalcli.reading.io.files import Stream, exists, find_files, is_path
 from evalcli.reading.roles.rivals import path_stems
 from evalcli.results import SCHEMA_VERSION, Estimate, Results, TaskName
 from evalcli.version import __version__
@@ -45,7 +45,7 @@ def open_stored(name: str | None, data: object) -> StoredReport | None:
     source = f"<{name}>"
     if isinstance(data, Results):
         data = {"schema": SCHEMA_VERSION, "evalcli": __version__, **_as_dict(data)}
-    elif isinstance(data, str | os.PathLike) and (found := _document(os.fsdecode(data))):
+    elif is_path(data) and (found := _document(os.fsdecode(data))):
         name = name or path_stems(data)[-1]
         source, data = found
     if not (isinstance(data, Mapping) and isinstance(data.get("evalcli"), str)):

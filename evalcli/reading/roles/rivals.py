@@ -10,7 +10,7 @@ from evalcli.reading.columns import names
 from evalcli.reading.columns.batches import Field
 from evalcli.reading.columns.literals import shown
 from evalcli.reading.formats.sources import Source
-from evalcli.reading.io.files import exists
+from evalcli.reading.io.files import exists, is_path
 from evalcli.reading.roles import finder
 from evalcli.reading.roles.families import families, model_of
 from evalcli.reading.roles.layout import Layout, expect_same_truth, id_columns
@@ -79,7 +79,7 @@ def rival_name(given: str | None, data: object, columns: Sequence[str], layout: 
     name = given
     if name is None and columns:
         name = columns[0] if len(columns) == 1 else str(data).replace("*", "").strip("_-. ")
-    elif name is None and isinstance(data, str | os.PathLike):
+    elif name is None and is_path(data):
         name = next(reversed(path_stems(data)), None)
     if not name:
         raise InputError("--vs: give this model a name, as in NAME=FILE or vs={'old': frame}.")
