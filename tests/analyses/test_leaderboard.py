@@ -12,6 +12,7 @@ from sklearn.metrics import f1_score, roc_auc_score
 
 import evalcli
 from evalcli import InputError, classify, compare, regress
+from evalcli.render.layout import layout
 from evalcli.render.markdown import to_markdown
 from evalcli.render.pictures.leaderboard import charts
 from tests.support import RIVAL, ROLES, TASKS, predictions
@@ -240,3 +241,10 @@ def test_a_wrong_number_for_an_open_question_is_no_stray():
         {"y": truth, "a_pred": truth, "b_pred": truth + truth % 20 // 3}, task="multiclass"
     )
     assert "stray_predictions" not in board.findings
+
+
+def test_columns_that_are_equally_telling_keep_the_order_of_the_metrics():
+    names = ["mcc", "npv", "kappa", "fpr", "jaccard", "fnr", "specificity"]
+    board = compare(scores({"a": 2, "b": 1}), metric=names)
+    [table] = (each.blocks[0] for each in layout(board, True) if each.key == "leaderboard")
+    assert [column.title for column in table.columns if column.title in names] == names

@@ -34,11 +34,13 @@ def sections(report: Results, everything: bool) -> Iterator[Section]:
 
 def _ranking(report: Results, standings: Sequence[Standing], everything: bool) -> Section:
     leader = standings[0]
-    headline = (name for name in leader.metrics if everything or report.traits[name].headline)
     named = named_in_rules(report)
-    lead, *others = lead_first(
-        report, {report.lead_metric or "", *named, *headline} & leader.metrics.keys()
-    )
+    wanted = [
+        name
+        for name in leader.metrics
+        if everything or name in (report.lead_metric, *named) or report.traits[name].headline
+    ]
+    lead, *others = lead_first(report, wanted)
     others.sort(key=lambda name: name not in named)
     others = others if everything else others[:_OTHER_METRICS]
     scales = {name: Scale(leader.metrics[name]) for name in (lead, *others)}
